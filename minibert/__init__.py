@@ -1,0 +1,49 @@
+"""BERT and its relatives, written to be read.
+
+    model, tokenizer = minibert.load("bert-small")
+    model(**tokenizer("A sentence.")).last_hidden_state
+
+Names are resolved on first use, so that `minibert --help` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from minibert.bert import Bert, fill_mask
+    from minibert.checkpoints import export, load, save
+    from minibert.config import BertConfig, GptConfig, TransformerConfig
+    from minibert.errors import MinibertError
+    from minibert.gpt import Gpt
+
+_HOMES = {
+    "bert": ("Bert", "fill_mask"),
+    "checkpoints": ("export", "load", "save"),
+    "config": ("BertConfig", "GptConfig", "TransformerConfig"),
+    "errors": ("MinibertError",),
+    "gpt": ("Gpt",),
+}
+
+__all__ = [
+    "Bert",
+    "BertConfig",
+    "Gpt",
+    "GptConfig",
+    "MinibertError",
+    "TransformerConfig",
+    "export",
+    "fill_mask",
+    "load",
+    "save",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"minibert.{module}"), name)
+    raise AttributeError(f"module 'minibert' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from minibert.cli import app, run_app
+
+run_app(app)

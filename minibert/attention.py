@@ -1,0 +1,83 @@
+"""Attention (Vaswani et al. 2017, section 3.2).
+
+One mask convention holds throughout: `mask[..., i, j]` is True where query i may attend to key j.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Bool, Float
+from torch import Tensor, nn
+
+__all__ = ["MultiHeadAttention", "attention", "causal_mask", "padding_mask"]
+
+
+def attention(
+    query: Float[Tensor, "*batch queries key_width"],
+    key: Float[Tensor, "*batch keys key_width"],
+    value: Float[Tensor, "*batch keys value_width"],
+    *,
+    mask: Bool[Tensor, "... #queries #keys"] | None = None,
+    dropout: float = 0.0,
+) -> tuple[Float[Tensor, "*batch queries value_width"], Float[Tensor, "*batch queries keys"]]:
+    """softmax(QKᵀ / √d) V, and the weights that it used (equation 1).
+
+    A query that may attend to nothing gets zero weights, as in torch's fused call.
+    """
+    scores = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
+    if mask is None:
+        weights = scores.softmax(dim=-1)
+    else:
+        weights = scores.masked_fill(~mask, -math.inf).softmax(dim=-1).masked_fill(~mask, 0.0)
+    return F.dropout(weights, dropout) @ value, weights
+
+
+def causal_mask(length: int, *, device: torch.device | None = None) -> Bool[Tensor, "length length"]:
+    """Each position may attend to itself and to those before it."""
+    return torch.ones(length, length, dtype=torch.bool, device=device).tril()
+
+
+def padding_mask(attention_mask: Tensor) -> Bool[Tensor, "batch 1 1 keys"]:
+    """Turn a (batch, length) record of real tokens into a mask for every head and query."""
+    return attention_mask.bool()[:, None, None, :]
+
+
+class Heads(NamedTuple):
+    """What the heads of one layer did."""
+
+    weights: Float[Tensor, "batch heads length length"]
+    queries: Float[Tensor, "batch heads length head_width"]
+    keys: Float[Tensor, "batch heads length head_width"]
+
+
+class MultiHeadAttention(nn.Module):
+    """Self-attention in several narrow heads, side by side (section 3.2.2)."""
+
+    def __init__(self, width: int, heads: int, *, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.heads = heads
+        self.dropout = dropout
+        self.qkv = nn.Linear(width, 3 * width)  # the paper's three projections, in one product
+        self.out = nn.Linear(width, width)
+
+    def forward(
+        self,
+        x: Float[Tensor, "batch length width"],
+        *,
+        mask: Bool[Tensor, "... #length #length"] | None = None,
+        record: list[Heads] | None = None,
+    ) -> Float[Tensor, "batch length width"]:
+        """Mix the positions of `x`. Given a `record`, append this layer's heads to it."""
+        query, key, value = (
+            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for part in self.qkv(x).chunk(3, dim=-1)
+        )
+        dropout = self.dropout if self.training else 0.0
+        if record is None:  # the same result, faster, but the weights stay inside torch
+            mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout)
+        else:
+            mixed, weights = attention(query, key, value, mask=mask, dropout=dropout)
+            record.append(Heads(weights, query, key))
+        return self.out(mixed.transpose(1, 2).flatten(2))

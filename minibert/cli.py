@@ -1,0 +1,123 @@
+"""The model commands. Each imports torch only when it runs, so that --help answers at once."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from minibert.errors import MinibertError
+
+DEFAULT_MINUTES = 5.0
+INTERRUPTED = 130
+
+ModelName = Annotated[
+    str, Argument(metavar="MODEL", help="A course checkpoint (bert-small), a folder, or a Hub name.")
+]
+
+
+def new_app(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+app = new_app("Train, try and export small BERTs and GPTs.")
+
+
+@app.command()
+def pretrain(
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
+    arch: Annotated[str, Option(help="bert or gpt.")] = "bert",
+    corpus: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Plain text; repeat for more. Default: reviews and speeches."),
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(help=f"Time to train, after preparing. Default: {DEFAULT_MINUTES:g}.")
+    ] = None,
+    steps: Annotated[int | None, Option(min=1, help="Updates to make, instead of a time.")] = None,
+    layers: Annotated[int, Option(min=1, help="Transformer blocks.")] = 2,
+    width: Annotated[int, Option(min=1, help="Numbers in each token's vector.")] = 128,
+    heads: Annotated[int, Option(min=1, help="Attention heads; must divide the width.")] = 4,
+    vocab: Annotated[int, Option(min=1, help="Most tokens in the vocabulary.")] = 4096,
+    batch_size: Annotated[int, Option(min=1, help="Rows in a batch.")] = 32,
+    length: Annotated[int, Option(min=8, help="Tokens in a row, and the most it will take.")] = 64,
+    rate: Annotated[float, Option(min=0, help="Peak learning rate.")] = 2e-3,
+    seed: Annotated[int, Option(min=0, help="Decides the starting weights and the batches.")] = 0,
+    device: Annotated[str | None, Option(help="cpu, cuda or mps. Default: the best found.")] = None,
+) -> None:
+    """Pre-train a model from nothing, and score it beside counting baselines."""
+    if minutes is not None and steps is not None:
+        raise MinibertError("Both --minutes and --steps were given. Give one of them.")
+    if minutes is not None and not 0 < minutes < float("inf"):
+        raise MinibertError(f"--minutes is {minutes:g}. Give a time above zero.")
+    from minibert.training import run
+
+    settings = run.Settings(
+        arch=arch.lower(),
+        corpus=corpus or [],
+        minutes=None if steps else minutes or DEFAULT_MINUTES,
+        steps=steps,
+        layers=layers,
+        width=width,
+        heads=heads,
+        vocab=vocab,
+        batch_size=batch_size,
+        length=length,
+        rate=rate,
+        seed=seed,
+        device=device,
+    )
+    history = run.pretrain(settings, out)
+    ending = "Interrupted after" if history.interrupted else "Trained for"
+    print(f"{ending} {history.steps:,} steps ({history.seconds / 60:.1f} minutes).")
+    print("Held-out loss in nats per token (lower is better):")
+    print(f"  frequency baseline  {history.baselines['frequency']:.2f}")
+    print(f"  neighbour baseline  {history.baselines['neighbours']:.2f}")
+    print(f"  this model          {history.held_out[-1][1]:.2f}")
+    print(f"Saved in {out}, with the loss curve (loss.png) and the settings (run.json).")
+    if history.interrupted:
+        raise typer.Exit(INTERRUPTED)
+
+
+@app.command()
+def fill_mask(
+    model: ModelName, text: Annotated[str, Argument(help='As in "the film was very [MASK]."')]
+) -> None:
+    """Show the likeliest tokens for each [MASK] in a text."""
+    import minibert
+
+    for number, guesses in enumerate(minibert.fill_mask(*minibert.load(model), text), start=1):
+        print(f"[MASK] {number}")
+        for token, probability in guesses:
+            print(f"  {probability:6.1%}  {token}")
+
+
+@app.command()
+def export(
+    model: ModelName, folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.")]
+) -> None:
+    """Write a model and its tokenizer in Hugging Face's format."""
+    import minibert
+
+    minibert.export(*minibert.load(model), folder)
+    print(f"Exported to {folder}. Open it with transformers' AutoModel and AutoTokenizer.")
+
+
+def run_app(commands: typer.Typer) -> None:
+    """Run a command line, and show bad input as one message with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack some token's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        commands(prog_name="minibert")
+    except MinibertError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Check the path, its permissions and the free space.")

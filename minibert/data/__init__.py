@@ -1,0 +1,6 @@
+"""Where text comes from: the catalogue of data sets, and corpora made ready for pre-training."""
+
+from minibert.data.catalogue import catalogue, fetch
+from minibert.data.documents import default_documents, read_documents
+
+__all__ = ["catalogue", "default_documents", "fetch", "read_documents"]

@@ -34,7 +34,9 @@ def attention(
     return F.dropout(weights, dropout) @ value, weights
 
 
-def causal_mask(length: int, *, device: torch.device | None = None) -> Bool[Tensor, "length length"]:
+def causal_mask(
+    length: int, *, device: torch.device | None = None
+) -> Bool[Tensor, "length length"]:
     """Each position may attend to itself and to those before it."""
     return torch.ones(length, length, dtype=torch.bool, device=device).tril()
 

@@ -63,7 +63,9 @@ def save(model: Model, tokenizer: Tokenizer, folder: str | Path, *, half: bool =
         write_checkpoint(model, tokenizer, draft, half=half)
 
 
-def write_checkpoint(model: Model, tokenizer: Tokenizer, folder: Path, *, half: bool = False) -> None:
+def write_checkpoint(
+    model: Model, tokenizer: Tokenizer, folder: Path, *, half: bool = False
+) -> None:
     name = architecture_of(model.config).name
     stored = {"minibert_format": FORMAT, "architecture": name, "config": asdict(model.config)}
     _write(folder, stored, model.state_dict(), tokenizer, torch.float16 if half else torch.float32)

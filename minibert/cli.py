@@ -14,7 +14,8 @@ DEFAULT_MINUTES = 5.0
 INTERRUPTED = 130
 
 ModelName = Annotated[
-    str, Argument(metavar="MODEL", help="A course checkpoint (bert-small), a folder, or a Hub name.")
+    str,
+    Argument(metavar="MODEL", help="A course checkpoint (bert-small), a folder, or a Hub name."),
 ]
 
 

@@ -1,10 +1,10 @@
 """The sizes and choices that define a model.
 
-                    layers  width  heads  ffn_width  max_length  norm
-    Transformer     6 + 6   512    8      2048       any         after each residual sum
-    GPT             12      768    12     3072       512         after
-    BERT-base       12      768    12     3072       512         after
-    GPT-2 (124M)    12      768    12     3072       1024        before each sub-layer
+                layers  width  heads  ffn_width  max_length  norm
+Transformer     6 + 6   512    8      2048       any         after each residual sum
+GPT             12      768    12     3072       512         after
+BERT-base       12      768    12     3072       512         after
+GPT-2 (124M)    12      768    12     3072       1024        before each sub-layer
 """
 
 from dataclasses import dataclass

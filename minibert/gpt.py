@@ -22,7 +22,9 @@ class GptEmbeddings(nn.Module):
         self.position = nn.Embedding(config.max_length, config.width)
         self.dropout = nn.Dropout(config.dropout)
 
-    def forward(self, input_ids: Int[Tensor, "batch length"]) -> Float[Tensor, "batch length width"]:
+    def forward(
+        self, input_ids: Int[Tensor, "batch length"]
+    ) -> Float[Tensor, "batch length width"]:
         positions = positions_of(input_ids, self.position.num_embeddings)
         return self.dropout(self.token(input_ids) + self.position(positions))
 

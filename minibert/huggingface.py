@@ -112,7 +112,9 @@ def config_from(theirs: dict[str, Any]) -> Config:
         )
     fields = {ours: theirs[name] for ours, name in FIELDS[kind].items() if name in theirs}
     activations = {name: ours for ours, name in ACTIVATIONS[kind].items()}
-    odd = [f"{name}={theirs[name]}" for name in PLAIN if theirs.get(name, PLAIN[name]) != PLAIN[name]]
+    odd = [
+        f"{name}={theirs[name]}" for name in PLAIN if theirs.get(name, PLAIN[name]) != PLAIN[name]
+    ]
     if "activation" in fields:
         odd += [] if fields["activation"] in activations else [fields["activation"]]
         fields["activation"] = activations.get(fields["activation"])
@@ -135,7 +137,10 @@ def config_to(config: Config) -> dict[str, Any]:
             f"transformers' {kind} has no model with this norm, activation and feed-forward "
             "width. Keep it in minibert's format, with minibert.save."
         )
-    ours = vars(config) | {"ffn_width": ffn_width, "activation": ACTIVATIONS[kind][config.activation]}
+    ours = vars(config) | {
+        "ffn_width": ffn_width,
+        "activation": ACTIVATIONS[kind][config.activation],
+    }
     dropouts = ["attention_probs_dropout_prob"] if kind == "bert" else ["embd_pdrop", "attn_pdrop"]
     return (
         {"model_type": kind, "architectures": [CLASSES[kind]]}

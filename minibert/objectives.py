@@ -33,7 +33,6 @@ def mask_tokens(
 ) -> tuple[Int[Tensor, "batch length"], Int[Tensor, "batch length"]]:
     """BERT's masking (section 3.1): the corrupted inputs, and the labels.
 
-    Of the selected tokens 80% become [MASK], 10% a random token, and 10% stay as they are.
     Departures: masks are drawn afresh for every batch, where the paper's code stored ten per
     input, and the random token is never a special one.
     """
@@ -42,10 +41,22 @@ def mask_tokens(
     vocabulary = torch.arange(tokenizer.vocab_size)
     ordinary = vocabulary[~torch.isin(vocabulary, special)]
     random_ids = ordinary[torch.randint(len(ordinary), input_ids.shape, generator=generator)]
-    fate = torch.rand(input_ids.shape, generator=generator)
-    corrupted = torch.where(selected & (fate < 0.8), tokenizer.mask_id, input_ids)
-    corrupted = torch.where(selected & (fate >= 0.9), random_ids, corrupted)
+    corrupted = corrupt(input_ids, selected, tokenizer.mask_id, random_ids, generator=generator)
     return corrupted, torch.where(selected, input_ids, IGNORE)
+
+
+def corrupt(
+    input_ids: Int[Tensor, "batch length"],
+    selected: Bool[Tensor, "batch length"],
+    mask_id: int,
+    random_ids: Int[Tensor, "batch length"],
+    *,
+    generator: torch.Generator | None = None,
+) -> Int[Tensor, "batch length"]:
+    """Of the selected tokens 80% become [MASK], 10% a random token, and 10% stay as they are."""
+    fate = torch.rand(input_ids.shape, generator=generator)
+    masked = torch.where(selected & (fate < 0.8), mask_id, input_ids)
+    return torch.where(selected & (fate >= 0.9), random_ids, masked)
 
 
 def _select(

@@ -2,11 +2,21 @@
 
 import re
 from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 from minibert.errors import MinibertError, UnavailableError
 
 PRETRAINED = Path(__file__).parent / "pretrained"
-TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json", "merges.txt")
+MODEL_FILES = (
+    "model.safetensors",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+)
 
 
 def course_checkpoints() -> list[str]:
@@ -28,30 +38,27 @@ def locate(name: str | Path, *, weights: bool = True) -> Path:
     is_hub_name = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name, re.ASCII)
     if not is_hub_name or (path.parent != Path() and path.parent.is_dir()):
         raise MinibertError(f"There is no folder {name}. {_choices()}")
-    return _download(str(name), ["model.safetensors", *TOKENIZER_FILES] if weights else [])
+    return _download(str(name), ["config.json", *(MODEL_FILES if weights else ())])
+
+
+class _BarWhenSlow(tqdm):
+    """Shows nothing for a model that is already in the cache."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        options.pop("name", None)
+        super().__init__(*args, **options | {"delay": 2, "leave": False})
 
 
 def _download(name: str, files: list[str]) -> Path:
-    from huggingface_hub import hf_hub_download  # slow to import, and seldom needed
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub import snapshot_download  # slow to import, and seldom needed
 
     try:
-        folder = Path(hf_hub_download(name, "config.json")).parent
-        for file in files:
-            try:
-                hf_hub_download(name, file, revision=folder.name)
-            except EntryNotFoundError as error:
-                # Models differ in which tokenizer files they have; the loader says what it lacks.
-                if isinstance(error, LocalEntryNotFoundError) and file == "model.safetensors":
-                    raise
+        return Path(snapshot_download(name, allow_patterns=files, tqdm_class=_BarWhenSlow))
     except Exception as error:  # the client's errors share no base class with its HTTP library's
-        unreached = isinstance(error, LocalEntryNotFoundError)
-        cause = "could not be reached" if unreached else f"did not give it ({type(error).__name__})"
         raise UnavailableError(
-            f"There is no folder {name}, and the Hugging Face Hub {cause}. "
-            f"Check the name and the network. {_choices()}"
+            f"There is no folder {name}, and it could not be downloaded from the Hugging Face "
+            f"Hub. Check the name and the network. {_choices()}"
         ) from error
-    return folder
 
 
 def _choices() -> str:

@@ -37,7 +37,9 @@ def start_heads_local(model: Bert) -> None:
     embeddings.segment.weight[:, :reserved] = 0
     embeddings.position.weight.zero_()
     angles = torch.arange(config.max_length)[:, None] * frequencies
-    embeddings.position.weight[:, :reserved] = AMPLITUDE * torch.cat([angles.sin(), angles.cos()], 1)
+    embeddings.position.weight[:, :reserved] = AMPLITUDE * torch.cat(
+        [angles.sin(), angles.cos()], 1
+    )
 
     for block in model.encoder.blocks:
         qkv = block.get_parameter("attention.qkv.weight")

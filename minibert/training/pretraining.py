@@ -44,7 +44,9 @@ def prepare(documents: Sequence[str], *, arch: str = "bert", vocab_size: int = 4
     train, held_out = split_documents(documents)
     enough = np.cumsum([len(text) for text in train]).searchsorted(TOKENIZER_CHARACTERS) + 1
     tokenizer = architecture(arch).train_tokenizer(train[:enough], vocab_size)
-    return Corpus(arch, tokenizer, TokenizedText(train, tokenizer), TokenizedText(held_out, tokenizer))
+    return Corpus(
+        arch, tokenizer, TokenizedText(train, tokenizer), TokenizedText(held_out, tokenizer)
+    )
 
 
 class Pretraining:

@@ -1,0 +1,1 @@
+"""Everything about teaching minibert. Notebooks import from `minibert_course.notebook` alone."""

@@ -1,0 +1,3 @@
+from minibert_course.cli import main
+
+main()

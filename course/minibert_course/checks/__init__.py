@@ -1,0 +1,82 @@
+"""The checks of all assignments. An exercise's id is its unit's number and its top-level name."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from minibert.errors import MinibertError
+from minibert_course.checks import (
+    attention,
+    attention_variants,
+    bert,
+    bert_variants,
+    pretraining,
+    pretraining_variants,
+)
+from minibert_course.checks.exercise import EXERCISES, Exercise, names_replaced
+from minibert_course.checks.trial import CheckFailed
+
+__all__ = [
+    "attention",
+    "attention_variants",
+    "bert",
+    "bert_variants",
+    "pretraining",
+    "pretraining_variants",
+]
+
+VISIBLE_SEED = 0
+HELD_BACK_ROUNDS = 2
+
+
+def check(exercise_id: str, answer: Any) -> None:
+    """Raise CheckFailed, naming the mistake, unless `answer` solves the exercise."""
+    _find(exercise_id).examine(answer, seed=VISIBLE_SEED)
+    print(f"Passed: {_find(exercise_id).name}")
+
+
+def check_held_back(exercise_id: str, answer: Any, *, reference: Any = None) -> None:
+    """The same check on inputs from the class's private seed, and beside `reference` if given."""
+    private = int(os.environ.get("MINIBERT_CLASS_SEED", 0))
+    for round_number in range(1, HELD_BACK_ROUNDS + 1):
+        _find(exercise_id).examine(answer, seed=private + round_number, reference=reference)
+
+
+def passes(exercise_id: str, answer: Any) -> bool:
+    """Whether `answer` passes its visible check."""
+    try:
+        _find(exercise_id).examine(answer, seed=VISIBLE_SEED)
+    except CheckFailed:
+        return False
+    return True
+
+
+def being_graded() -> bool:
+    return "NBGRADER_EXECUTION" in os.environ
+
+
+def try_out(run: Callable[[], object], *, uses: Iterable[str]) -> None:
+    """Call `run`, which puts the answers to the exercises in `uses` to work. Grading skips it.
+
+    An unfinished standard part is replaced by the course's, so that a mistake costs only once.
+    """
+    if being_graded():
+        return
+    namespace = run.__globals__
+    unfinished = [_find(i) for i in uses if not passes(i, namespace.get(_find(i).name))]
+    if waiting := [exercise.name for exercise in unfinished if exercise.working is None]:
+        print(f"This runs once these pass their checks: {', '.join(waiting)}.")
+        return
+    if unfinished:
+        names = ", ".join(exercise.name for exercise in unfinished)
+        print(f"Using the course's own versions of these, until yours pass: {names}.")
+    with names_replaced(namespace, {exercise.name: exercise.working for exercise in unfinished}):
+        run()
+
+
+def _find(exercise_id: str) -> Exercise:
+    if exercise_id not in EXERCISES:
+        raise MinibertError(
+            f"There is no exercise {exercise_id!r}. Is the notebook newer than minibert?"
+        )
+    return EXERCISES[exercise_id]

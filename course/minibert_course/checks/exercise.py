@@ -1,0 +1,111 @@
+"""An exercise, and the conditions under which its answer is run."""
+
+import inspect
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from minibert_course.checks.trial import CheckFailed, Trial
+
+Checker = Callable[[Any, Trial], None]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """`working` is the course's own answer. Standard parts have one; variants never do.
+
+    `refuse` lists functions that would do the student's work. `arguments` draws inputs on which
+    a held-back test compares the answer with its reference.
+    """
+
+    id: str
+    checker: Checker
+    working: Any
+    refuse: Sequence[Callable[..., Any]]
+    arguments: Callable[[Trial], tuple[Any, ...]] | None
+
+    @property
+    def name(self) -> str:
+        return self.id.split(".")[1]
+
+    def examine(self, answer: Any, *, seed: int, reference: Any = None) -> None:
+        if not callable(answer):
+            raise CheckFailed(
+                f"{self.name} is not a function or class. Run the cell that defines it."
+            )
+        own = self.working.forward if inspect.isclass(self.working) else self.working
+        trial = Trial(seed, _namespace_of(answer), refuse=[*self.refuse, *([own] if own else [])])
+        with names_replaced(trial.namespace, self._other_working_parts()), _laboratory(seed):
+            self.checker(answer, trial)
+            if reference is not None:
+                assert self.arguments, f"{self.id} draws no arguments to compare on"
+                trial.agree(answer, reference, self.arguments(trial))
+
+    def _other_working_parts(self) -> dict[str, Any]:
+        unit = self.id.split(".")[0]
+        return {
+            other.name: other.working
+            for other in EXERCISES.values()
+            if other.id == f"{unit}.{other.name}" and other is not self and other.working
+        }
+
+
+EXERCISES: dict[str, Exercise] = {}
+
+
+def exercise(
+    exercise_id: str,
+    *,
+    working: Any = None,
+    refuse: Sequence[Callable[..., Any]] = (),
+    arguments: Callable[[Trial], tuple[Any, ...]] | None = None,
+) -> Callable[[Checker], Checker]:
+    """Register the decorated function as the check of an exercise."""
+
+    def register(checker: Checker) -> Checker:
+        EXERCISES[exercise_id] = Exercise(exercise_id, checker, working, refuse, arguments)
+        return checker
+
+    return register
+
+
+@contextmanager
+def names_replaced(namespace: dict[str, Any], replacements: dict[str, Any]) -> Iterator[None]:
+    originals = {name: namespace[name] for name in replacements if name in namespace}
+    namespace.update(replacements)
+    try:
+        yield
+    finally:
+        for name in replacements:
+            del namespace[name]
+        namespace.update(originals)
+
+
+def _namespace_of(answer: Any) -> dict[str, Any]:
+    """The notebook's globals, unless the answer is only another name for something of ours."""
+    function = inspect.unwrap(getattr(answer, "forward", answer))
+    namespace = getattr(function, "__globals__", {})
+    return {} if namespace.get("__name__", "").startswith(("minibert", "torch")) else namespace
+
+
+@contextmanager
+def _laboratory(seed: int) -> Iterator[None]:
+    """float64, a silent stderr, and the student's own random state left as it was."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with (
+            torch.random.fork_rng(devices=[]),
+            torch.enable_grad(),
+            warnings.catch_warnings(action="ignore"),
+            redirect_stderr(io.StringIO()),
+        ):
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_default_dtype(dtype)

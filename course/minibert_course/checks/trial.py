@@ -1,0 +1,220 @@
+"""What every check is built from: inputs, a watched call, and comparisons that name the mistake."""
+
+import inspect
+import linecache
+import math
+import numbers
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from types import FrameType
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from minibert_course.views.messages import PlainMessage
+
+# Loose enough for a right answer that passes through float32, and far below any real mistake.
+TOLERANCE = 1e-5
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+class CheckFailed(PlainMessage, AssertionError):
+    """An answer is wrong, and the message says how."""
+
+
+def require(condition: object, diagnosis: str) -> None:
+    if not condition:
+        raise CheckFailed(diagnosis)
+
+
+def close(got: Any, want: Any) -> bool:
+    got, want = torch.as_tensor(got).detach().double(), torch.as_tensor(want).detach().double()
+    return got.shape == want.shape and torch.allclose(got, want, rtol=TOLERANCE, atol=TOLERANCE)
+
+
+def compare(got: Any, want: Any, mistakes: Mapping[str, Any], otherwise: str) -> None:
+    """Pass if `got` is `want`. Else give the diagnosis of the known wrong result that it equals."""
+    if not close(got, want):
+        raise CheckFailed(
+            next((why for why, bad in mistakes.items() if close(got, bad)), otherwise)
+        )
+
+
+def expect_tensor(got: Any, what: str, shape: Mapping[str, int], *, kind: str = "float") -> Tensor:
+    """Type, shape and finiteness. `kind` is "float", "bool" or "integer"."""
+    require(got is not None, f"You return None for {what}. Is a `return` missing?")
+    require(
+        isinstance(got, Tensor), f"{_upper(what)} should be a tensor, not a {type(got).__name__}."
+    )
+    found = "bool" if got.dtype == torch.bool else "float" if got.is_floating_point() else "integer"
+    require(found == kind, f"{_upper(what)} should hold {kind} values, not {got.dtype}.")
+    require(
+        tuple(got.shape) == tuple(shape.values()),
+        f"{_upper(what)} should have shape ({', '.join(shape)}) = {tuple(shape.values())}, "
+        f"not {tuple(got.shape)}.",
+    )
+    require(got.isfinite().all(), f"There is a NaN or an infinity in {what}.")
+    return got
+
+
+def expect_number(got: Any, what: str) -> float:
+    """A finite Python number, or a tensor that holds just one."""
+    require(got is not None, f"You return None for {what}. Is a `return` missing?")
+    single = isinstance(got, numbers.Real) or (isinstance(got, Tensor) and got.dim() == 0)
+    require(single, f"{_upper(what)} should be one number, not {_describe(got)}.")
+    value = got.item() if isinstance(got, Tensor) else float(got)
+    require(math.isfinite(value), f"{_upper(what)} is NaN or infinite.")
+    return value
+
+
+def expect_tuple(got: Any, *names: str) -> Sequence[Any]:
+    wanted = f"Return {len(names)} things, ({', '.join(names)})"
+    require(
+        isinstance(got, tuple | list) and len(got) == len(names), f"{wanted}, not {_describe(got)}."
+    )
+    return got
+
+
+def expect_gradients(got: Tensor, want: Tensor, inputs: Mapping[str, Tensor]) -> None:
+    """`got` must depend on each of `inputs` as `want` does."""
+    advice = "Avoid .detach(), .data, .item() and torch.tensor(...): they cut the graph."
+    require(got.requires_grad, f"The values are right, but no gradient flows back. {advice}")
+    direction = torch.randn_like(want)
+    ours, theirs = (
+        torch.autograd.grad(
+            (out * direction).sum(), [*inputs.values()], materialize_grads=True, retain_graph=True
+        )
+        for out in (want, got)
+    )
+    for name, right, found in zip(inputs, ours, theirs, strict=True):
+        require(
+            close(found, right), f"The values are right, but {name}'s gradient is not. {advice}"
+        )
+
+
+class Trial:
+    """One run of a check: its random inputs, and its calls to the student's code."""
+
+    def __init__(
+        self, seed: int, namespace: dict[str, Any], *, refuse: Sequence[Callable[..., Any]]
+    ) -> None:
+        self.random = random.Random(seed)
+        self.namespace = namespace
+        unwrapped = [inspect.unwrap(function) for function in refuse]
+        self._refused = {id(getattr(f, "__code__", f)): f.__qualname__ for f in unwrapped}
+
+    def sizes(self, count: int, *, least: int = 2) -> list[int]:
+        """All different, so that no mix-up of axes can pass by broadcasting."""
+        return self.random.sample(range(least, least + count + 2), count)
+
+    def build(self, make: Callable[..., ModuleT], *args: Any, like: nn.Module) -> ModuleT:
+        """The student's module. It and `like`, the course's, are given the same random weights."""
+        module = self.call(make, *args)
+        require(isinstance(module, nn.Module), "Your class should be an nn.Module.")
+        with torch.no_grad():
+            for parameter in like.parameters():
+                parameter.normal_(std=0.4)
+        ours, theirs = like.state_dict(), module.state_dict()
+        odd = [
+            n
+            for n in {*ours, *theirs}
+            if n not in ours or n not in theirs or ours[n].shape != theirs[n].shape
+        ]
+        require(
+            not odd,
+            f"Keep the given layers, with their names and sizes, and add none: {min(odd, default='')} differs.",
+        )
+        module.load_state_dict(ours)
+        return module
+
+    def call(self, function: Callable[..., Any], *args: Any, hint: str = "") -> Any:
+        """Call the student's code. `hint` is added to the message if it raises."""
+        try:
+            with self._watching() as used:
+                result = function(*args)
+        except NotImplementedError:
+            raise CheckFailed(
+                "Not attempted yet. Write your code in place of `raise NotImplementedError()`, "
+                "run that cell, and then run this one again."
+            ) from None
+        except CheckFailed:
+            raise
+        except (Exception, SystemExit) as error:
+            _refuse(used)
+            raise CheckFailed(self._crash_report(error, args, hint)) from None
+        _refuse(used)
+        return result
+
+    @contextmanager
+    def untouched(self, **inputs: Any) -> Iterator[None]:
+        """The block must leave these tensors and lists as they were."""
+        before = {
+            n: x.detach().clone() if isinstance(x, Tensor) else deepcopy(x)
+            for n, x in inputs.items()
+        }
+        yield
+        for name, value in inputs.items():
+            require(
+                close(value, before[name]),
+                f"You change `{name}` in place, and the caller still needs it. Work on a copy.",
+            )
+
+    def agree(self, answer: Callable[..., Any], reference: Callable[..., Any], args: Any) -> None:
+        got, want = self.call(answer, *deepcopy(args)), reference(*deepcopy(args))
+        pairs = zip(got, want, strict=True) if isinstance(want, tuple) else [(got, want)]
+        require(
+            all(close(*pair) for pair in pairs),
+            "Your answer passes the visible examples, but is wrong on other inputs. "
+            "Compare it with each sentence of the docstring.",
+        )
+
+    @contextmanager
+    def _watching(self) -> Iterator[list[str]]:
+        used: list[str] = []
+
+        def watch(frame: FrameType, event: str, builtin: Any) -> None:
+            called = builtin if event == "c_call" else frame.f_code
+            if id(called) in self._refused:
+                used.append(self._refused[id(called)])
+
+        previous = sys.getprofile()
+        sys.setprofile(watch)
+        try:
+            yield used
+        finally:
+            sys.setprofile(previous)
+
+    def _crash_report(self, error: BaseException, args: Sequence[Any], hint: str) -> str:
+        frames = traceback.walk_tb(error.__traceback__)
+        theirs = [
+            (f.f_code.co_filename, line) for f, line in frames if f.f_globals is self.namespace
+        ]
+        source = linecache.getline(*theirs[-1]).strip() if theirs else ""
+        parts = [
+            f"Your code raised {type(error).__name__}: {error}",
+            f"at the line: {source}" if source else "",
+            f"It was given: {', '.join(map(_describe, args))}.",
+            hint,
+        ]
+        return "\n".join(part for part in parts if part)
+
+
+def _refuse(used: list[str]) -> None:
+    if used:
+        name = used[0].removesuffix(".forward").lstrip("_")
+        raise CheckFailed(f"You call a ready-made {name}. This exercise is to write it yourself.")
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, Tensor):
+        return f"a tensor of shape {tuple(value.shape)}"
+    return repr(value) if isinstance(value, int | float | None) else f"a {type(value).__name__}"
+
+
+def _upper(text: str) -> str:
+    return text[0].upper() + text[1:]

@@ -1,0 +1,118 @@
+"""`minibert doctor`: what this computer has, and what to do about each gap."""
+
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Literal
+
+from minibert.errors import MinibertError
+from minibert_course import workspace
+from minibert_course.profiles import profile
+
+PACKAGES = ("minibert-course", "torch", "transformers", "jupyterlab", "ipywidgets", "nbgrader")
+HUB_MODEL = "google-bert/bert-base-uncased"
+REINSTALL = "Delete the folder .venv and run `python course/start.py` again."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The course runs in spite of a "note", but not of a "problem"."""
+
+    level: Literal["ok", "note", "problem"]
+    text: str
+
+
+def examine() -> Iterator[Finding]:
+    yield Finding("ok", f"Python {platform.python_version()} on {platform.system()}")
+    for examination in (_packages, _profile, _device, _data, _models):
+        try:
+            yield from examination()
+        except MinibertError as error:
+            yield Finding("problem", str(error))
+        except (ImportError, OSError) as error:
+            yield Finding("problem", f"The installation is damaged ({error}). {REINSTALL}")
+
+
+def _packages() -> Iterator[Finding]:
+    yield Finding("ok", ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES))
+
+
+def _profile() -> Iterator[Finding]:
+    yield Finding("ok", f"Notebooks run in the {profile()} profile (set by MINIBERT_PROFILE).")
+
+
+def _device() -> Iterator[Finding]:
+    import torch
+
+    from minibert.training import find_device
+
+    card = _nvidia_card()
+    try:
+        device = find_device()
+    except MinibertError:  # torch sees the card, but this build has no code for it
+        device = torch.device("cpu")
+    if card and device.type != "cuda":
+        cause = (
+            f"this torch is built for CUDA {torch.version.cuda}, which does not suit the card or "
+            "its driver. Update the driver from nvidia.com."
+            if torch.version.cuda
+            else "this torch is a CPU build."
+        )
+        yield Finding("note", f"torch cannot use your {card}: {cause} {REINSTALL}")
+    cores = f"the CPU, with {torch.get_num_threads()} thread(s), which is all the course needs"
+    yield Finding("ok", f"Training runs on {cores if device.type == 'cpu' else card or device}.")
+
+
+def _nvidia_card() -> str | None:
+    tool = shutil.which("nvidia-smi")
+    if tool is None:
+        return None
+    query = [tool, "--query-gpu=name", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, errors="replace", check=False)
+    if answer.returncode or not answer.stdout.strip():
+        return "NVIDIA card, whose driver does not answer"
+    return answer.stdout.splitlines()[0].strip()
+
+
+def _data() -> Iterator[Finding]:
+    from minibert.data.catalogue import catalogue, fetch, places
+
+    absent = []
+    for data in catalogue().values():
+        if data.wheel:
+            fetch(data.name)
+        elif not all(any(path.exists() for path in places(data, file)) for file in data.files):
+            absent.append(data.name)
+    yield Finding("ok", "The default corpus is installed and matches its checksums.")
+    if absent:
+        yield Finding(
+            "note",
+            f"Not downloaded: {', '.join(absent)}. A lesson downloads what it needs, or uses a "
+            "stand-in with no network. MINIBERT_DATA_MIRROR can name a folder that holds them.",
+        )
+
+
+def _models() -> Iterator[Finding]:
+    from huggingface_hub import try_to_load_from_cache
+
+    from minibert.checkpoints import load
+    from minibert.sources import course_checkpoints
+
+    if not course_checkpoints():
+        yield Finding("problem", "The course checkpoints are missing. Download the course again.")
+    for name in course_checkpoints():
+        load(name)
+        yield Finding("ok", f"{name} loads.")
+    if isinstance(try_to_load_from_cache(HUB_MODEL, "model.safetensors"), str):
+        yield Finding("ok", f"{HUB_MODEL} is downloaded.")
+    else:
+        yield Finding(
+            "note",
+            f"{HUB_MODEL} (440 MB) is not downloaded. Unit 06 downloads it, or uses bert-small "
+            "with no network.",
+        )
+    if (workspace.folder("models") / "my-bert").is_dir():
+        yield Finding("ok", "Your own model is in models/my-bert.")

@@ -1,0 +1,144 @@
+"""The one experiment runner: conditions × seeds → a table."""
+
+import json
+import platform
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from minibert.data.catalogue import sha256_of
+from minibert.errors import MinibertError
+from minibert.folders import write_json
+from minibert.sources import locate
+from minibert_course.profiles import profile
+
+FORMAT = 1
+RECORDED_FOLDER = Path(__file__).parent / "recorded"
+
+Run = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    """`runs` has a row for each condition and seed. `source` says where the numbers come from."""
+
+    runs: pd.DataFrame
+    source: str
+
+    def values(self, condition: str, measure: str) -> list[Any]:
+        """One condition's measurements, a value for each seed."""
+        return self.runs.loc[self.runs["condition"] == condition, measure].tolist()
+
+    def summary(self, measure: str) -> pd.DataFrame:
+        """The mean, lowest and highest of a measurement over the seeds, for each condition."""
+        by_condition = self.runs.groupby("condition", sort=False)[measure]
+        table = by_condition.agg(mean="mean", lowest="min", highest="max", seeds="count")
+        return table.round(3).rename_axis(index=None, columns=f"{measure} ({self.source})")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """`measure(seed=..., **settings)` runs one condition once and returns named measurements.
+
+    A condition's settings are `shared`, overridden by its own. In the quick profile `quick`
+    overrides both. `checkpoints` names the course checkpoints that the results depend on.
+    """
+
+    measure: Callable[..., Run]
+    conditions: Mapping[str, Mapping[str, Any]]
+    name: str = "experiment"
+    shared: Mapping[str, Any] = field(default_factory=dict)
+    quick: Mapping[str, Any] = field(default_factory=dict)
+    seeds: Sequence[int] = (0, 1, 2)
+    checkpoints: Sequence[str] = ()
+
+    def run(
+        self, *, conditions: Sequence[str] | None = None, seeds: Sequence[int] | None = None
+    ) -> Results:
+        """Run here and now: everything, or the given conditions and seeds. Nothing is stored."""
+        overrides = self.quick if profile() == "quick" else {}
+        runs = [
+            self._once(condition, seed, self._settings(condition) | dict(overrides))
+            for condition in conditions or self.conditions
+            for seed in seeds or self.seeds
+        ]
+        return Results(pd.DataFrame(runs), "live, quick profile" if overrides else "live")
+
+    def results(self, *, rerun: bool = False) -> Results:
+        """The recorded results, or with `rerun` the same runs made afresh."""
+        if rerun:
+            return self.run()
+        current = self._current_runs()
+        if len(current) < len(self._planned()):
+            raise MinibertError(
+                f"The recorded results of {self.name} are missing or stale. "
+                f"Pass rerun=True, or record them with: {self._command}"
+            )
+        return Results(pd.DataFrame(current[key] for key in self._planned()), "recorded")
+
+    def record(self) -> None:
+        """Make the runs that are missing or stale, saving after each so that a kill loses one."""
+        current = self._current_runs()
+        for condition, seed in self._planned():
+            if (condition, seed) not in current:
+                run = self._once(condition, seed, self._settings(condition))
+                current[condition, seed] = run | {"hardware": _hardware()}
+                print(f"{condition}, seed {seed}: {run['seconds']:.0f} s", flush=True)
+            stored = {
+                "format": FORMAT,
+                "command": self._command,
+                "seeds": list(self.seeds),
+                "checkpoints": self._hashes(),
+                "runs": [current[key] for key in self._planned() if key in current],
+            }
+            write_json(self._file.with_suffix(".partial"), stored)
+            self._file.with_suffix(".partial").replace(self._file)
+
+    def _once(self, condition: str, seed: int, settings: dict[str, Any]) -> Run:
+        started = time.perf_counter()
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            measured = self.measure(seed=seed, **settings)
+        seconds = round(time.perf_counter() - started, 1)
+        return dict(condition=condition, seed=seed, settings=settings, seconds=seconds, **measured)
+
+    def _current_runs(self) -> dict[tuple[str, int], Run]:
+        """The stored runs that were made with today's settings and checkpoints."""
+        stored = json.loads(self._file.read_bytes()) if self._file.exists() else None
+        if stored is None or stored["checkpoints"] != self._hashes():
+            return {}
+        return {
+            (run["condition"], run["seed"]): run
+            for run in stored["runs"]
+            if (run["condition"], run["seed"]) in self._planned()
+            and run["settings"] == json.loads(json.dumps(self._settings(run["condition"])))
+        }
+
+    def _settings(self, condition: str) -> dict[str, Any]:
+        if condition not in self.conditions:
+            raise MinibertError(f"{condition!r} is no condition. Choose from {[*self.conditions]}.")
+        return {**self.shared, **self.conditions[condition]}
+
+    def _planned(self) -> list[tuple[str, int]]:
+        return [(condition, seed) for condition in self.conditions for seed in self.seeds]
+
+    def _hashes(self) -> dict[str, str]:
+        return {name: sha256_of(locate(name) / "model.safetensors") for name in self.checkpoints}
+
+    @property
+    def _file(self) -> Path:
+        return RECORDED_FOLDER / f"{self.name}.json"
+
+    @property
+    def _command(self) -> str:
+        return f"python -m minibert_course.experiments {self.name}"
+
+
+def _hardware() -> str:
+    kind = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    return f"{kind} CPU, {torch.get_num_threads()} thread(s), torch {torch.__version__}"

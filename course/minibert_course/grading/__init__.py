@@ -1,0 +1,1 @@
+"""Releasing, checking, handing in and grading assignments, on top of nbgrader."""

@@ -1,0 +1,95 @@
+"""Handing an assignment in, from the command line or from the notebook's last cell."""
+
+import base64
+import html
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbgrader.apps.baseapp import NbGrader
+from nbgrader.coursedir import CourseDirectory
+from nbgrader.exchange.default import Exchange
+
+from minibert.errors import MinibertError
+from minibert_course import workspace
+from minibert_course.files import notebook_bytes, read_notebook
+from minibert_course.grading.checking import Report, check_notebook
+from minibert_course.grading.release import without_outputs
+from minibert_course.syllabus import Unit
+
+
+@dataclass(frozen=True)
+class Receipt:
+    report: Report
+    file: Path
+    next_step: str
+
+
+def submit(notebook: Path, unit: Unit, folder: Path) -> Receipt:
+    """Check `notebook`, and copy it into `folder` under the name that the grader expects.
+
+    Unfinished work can be handed in too. Earlier copies are kept.
+    """
+    report = check_notebook(notebook)
+    content = notebook_bytes(without_outputs(read_notebook(notebook)))
+    file = folder / unit.name / unit.assignment.name
+    if not (file.exists() and file.read_bytes() == content):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        workspace.set_aside(file, into=folder / "earlier")
+        file.write_bytes(content)
+    if course := _exchange_course():
+        _send(folder, unit)
+        return Receipt(report, file, f"Handed in to {course}, through nbgrader's exchange.")
+    return Receipt(report, file, f"Upload this file where your instructor says: {file}")
+
+
+def from_notebook(unit: Unit) -> str:
+    """Hand in the notebook that this kernel belongs to, and give the receipt as HTML."""
+    notebook = Path(os.environ.get("JPY_SESSION_NAME", ""))
+    if notebook.suffix != ".ipynb" or not notebook.is_file():
+        notebook = Path(unit.assignment.name)
+    read_notebook(notebook)
+    saved = notebook.stat().st_mtime
+    print(
+        f"{notebook.name} was last saved at {time.strftime('%H:%M on %Y-%m-%d', time.localtime(saved))}, "
+        f"{(time.time() - saved) / 60:.0f} minute(s) ago.\n"
+        "If you have changed it since, save it (Ctrl+S) and run this cell again.\n"
+        "Checking the saved notebook from a clean start..."
+    )
+    receipt = submit(notebook, unit, workspace.folder("hand_in"))
+    # A link to the path would open the file in JupyterLab. This one downloads it.
+    address = (
+        "data:application/x-ipynb+json;base64,"
+        + base64.b64encode(receipt.file.read_bytes()).decode()
+    )
+    name = html.escape(receipt.file.name)
+    return (
+        f'<pre style="white-space: pre-wrap">{html.escape(str(receipt.report))}</pre>'
+        f"<p>{html.escape(receipt.next_step)}</p>"
+        f'<p><a download="{name}" href="{address}"><b>Download {name}</b></a></p>'
+    )
+
+
+def _exchange_course() -> str | None:
+    """The course id, if nbgrader is set up here with an exchange for it. Windows has none."""
+    if sys.platform == "win32":
+        return None
+    app = NbGrader(log_level="ERROR", load_cwd_config=False)
+    app.load_config_file()
+    course = CourseDirectory(config=app.config)
+    inbound = Path(Exchange(coursedir=course, config=app.config).root, course.course_id, "inbound")
+    return course.course_id if course.course_id and inbound.is_dir() else None
+
+
+def _send(folder: Path, unit: Unit) -> None:
+    where = ["--Exchange.assignment_dir=.", "--Exchange.path_includes_course=False"]
+    command = [sys.executable, "-m", "nbgrader", "submit", unit.name, *where]
+    sent = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if sent.returncode:
+        raise MinibertError(
+            f"nbgrader's exchange did not take it: {sent.stderr.strip().splitlines()[-1]} "
+            f"Tell your instructor. Your work is in {folder / unit.name}."
+        )

@@ -1,0 +1,88 @@
+"""From a source notebook to the one that students get, refusing any that would leak."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from difflib import get_close_matches
+from pathlib import Path
+
+from nbformat import NotebookNode, ValidationError
+from nbgrader import preprocessors
+from traitlets.log import get_logger
+
+from minibert.errors import MinibertError
+from minibert_course.files import read_notebook
+
+REGIONS = ("SOLUTION", "HIDDEN TESTS", "MARK SCHEME")
+MARKERS = [f"{edge} {region}" for region in REGIONS for edge in ("BEGIN", "END")]
+SHORTEST_SECRET = 60  # characters; a shorter region may stand elsewhere by chance
+
+# nbgrader's own steps, less those that need a gradebook.
+STEPS = (
+    preprocessors.LockCells,
+    preprocessors.ClearSolutions,
+    preprocessors.ClearHiddenTests,
+    preprocessors.ClearMarkScheme,
+    preprocessors.ComputeChecksums,
+    preprocessors.CheckCellMetadata,
+)
+
+
+def without_outputs(notebook: NotebookNode) -> NotebookNode:
+    return preprocessors.ClearOutput().preprocess(deepcopy(notebook), {})[0]
+
+
+def student_version(path: Path) -> NotebookNode:
+    """The notebook at `path`, with stubs for its solutions and without its hidden tests."""
+    source = read_notebook(path)
+    problem = next(_unpaired_markers(source), None)
+    released = without_outputs(source)
+    if problem is None:
+        quiet = get_logger().getChild("release")
+        quiet.disabled = True  # nbgrader would log the cell, solution and all
+        try:
+            for step in STEPS:
+                released, _ = step(log=quiet).preprocess(released, {})
+            problem = next(_leaks(source, released), None)
+        except (RuntimeError, ValueError, ValidationError) as error:
+            problem = f"nbgrader says: {str(error).splitlines()[0].rstrip('.')}"
+    if problem:
+        raise MinibertError(f"{path} was not released: {problem}. Mend it, and release again.")
+    return released
+
+
+def _unpaired_markers(source: NotebookNode) -> Iterator[str]:
+    """nbgrader drops an END that has no BEGIN without a word, and releases what came before."""
+    for number, cell in enumerate(source.cells, start=1):
+        for region in REGIONS:
+            edges = re.findall(rf"(BEGIN|END) {region}", cell.source)
+            if edges != ["BEGIN", "END"] * (len(edges) // 2):
+                yield (
+                    f"in {_name(cell, number)}, BEGIN {region} and END {region} do not pair up; "
+                    "one is missing or mistyped"
+                )
+
+
+def _leaks(source: NotebookNode, released: NotebookNode) -> Iterator[str]:
+    hidden = re.compile(r"BEGIN (?:SOLUTION|HIDDEN TESTS).*?\n(.*?)\n[^\n]*END [SH]", re.DOTALL)
+    secrets = [_squeezed(region) for cell in source.cells for region in hidden.findall(cell.source)]
+    for number, cell in enumerate(released.cells, start=1):
+        where = _name(cell, number)
+        for line in cell.source.splitlines():
+            words = " ".join(re.findall(r"[A-Z]+", line.upper()))
+            if get_close_matches(words, MARKERS, cutoff=0.85):
+                yield f"{where} has the mistyped marker {line.strip()!r}"
+        if "check_held_back(" in cell.source:
+            yield f"{where} has a held-back test outside BEGIN and END HIDDEN TESTS"
+        shown = _squeezed(cell.source)
+        if any(len(secret) >= SHORTEST_SECRET and secret in shown for secret in secrets):
+            yield f"{where} holds an unmarked copy of a solution or a hidden test"
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _name(cell: NotebookNode, number: int) -> str:
+    grade_id = cell.metadata.get("nbgrader", {}).get("grade_id")
+    return f"cell {number}" + (f" ({grade_id})" if grade_id else "")

@@ -1,0 +1,35 @@
+"""Starting JupyterLab so that `minibert` works inside it with nothing activated."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from minibert_course.workspace import START_PAGE
+
+
+def put_commands_on_path() -> None:
+    """Kernels, `!` and terminals all inherit this."""
+    scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
+    if path.split(os.pathsep)[0] != scripts:
+        os.environ["PATH"] = scripts + os.pathsep + path
+
+
+def open_lab(root: Path, options: list[str]) -> None:
+    """Serve the workspace until the student shuts JupyterLab down."""
+    from jupyterlab.labapp import LabApp
+
+    put_commands_on_path()
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # our kernel, whatever others are installed
+    os.chdir(root)
+    settings = [
+        f"--LabApp.default_url=/lab/tree/{START_PAGE}",
+        "--LabApp.news_url=None",  # or a pop-up greets the student before our page does
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    if sys.platform != "win32":  # Jupyter may otherwise pick a login shell, which resets PATH
+        shell = os.environ.get("SHELL") or "sh"
+        settings.append(f"--ServerApp.terminado_settings={ {'shell_command': [shell]} }")
+        if os.geteuid() == 0:  # as in a container
+            settings.append("--allow-root")
+    LabApp.launch_instance(argv=[*settings, *options])

@@ -1,0 +1,80 @@
+"""All that lessons and assignments import from the course. The rest of this package is private."""
+
+import inspect
+from typing import Any
+
+import torch
+from IPython import get_ipython
+from IPython.display import HTML, Markdown, display
+
+from minibert.errors import MinibertError
+from minibert_course.checks import being_graded, check, check_held_back, passes, try_out
+from minibert_course.experiments import sweep
+from minibert_course.experiments.claims import Claim, claims_table
+from minibert_course.experiments.corpus import course_corpus, held_out_sentences
+from minibert_course.experiments.runner import Experiment
+from minibert_course.lab import put_commands_on_path
+from minibert_course.profiles import profile, sized
+from minibert_course.stand_ins import encyclopedia_text, model_or_stand_in, open_in_transformers
+from minibert_course.syllabus import find_unit
+from minibert_course.views.diagrams import show_bert_input, show_transformer
+from minibert_course.views.heads import show_heads
+from minibert_course.views.influence import influence_widget
+from minibert_course.views.plots import show_curves, show_lines, show_maps, show_seeds
+from minibert_course.views.style import use_style
+from minibert_course.views.training_run import my_model, training_run
+
+__all__ = [
+    "Claim",
+    "Experiment",
+    "check",
+    "check_held_back",
+    "claims_table",
+    "course_corpus",
+    "encyclopedia_text",
+    "hand_in",
+    "held_out_sentences",
+    "influence_widget",
+    "model_or_stand_in",
+    "my_model",
+    "open_in_transformers",
+    "passes",
+    "profile",
+    "setup",
+    "show_bert_input",
+    "show_curves",
+    "show_heads",
+    "show_lines",
+    "show_maps",
+    "show_seeds",
+    "show_source",
+    "show_transformer",
+    "sized",
+    "sweep",
+    "training_run",
+    "try_out",
+]
+
+
+def setup() -> None:
+    """A notebook's first call: seed torch, set the plot style, and say which profile is in use."""
+    torch.manual_seed(0)
+    torch.set_printoptions(precision=3, sci_mode=False, linewidth=100)
+    use_style()
+    put_commands_on_path()
+    if get_ipython():  # bad input reads the same in a cell as on the command line
+        MinibertError._render_traceback_ = lambda error: [str(error)]  # type: ignore[attr-defined]
+    print(f"Ready, in the {profile()} profile.")
+
+
+def show_source(function: Any) -> None:
+    """Display a library function's code as it is today."""
+    display(Markdown(f"```python\n{inspect.getsource(function)}```"))
+
+
+def hand_in(unit: str) -> None:
+    """Say when this notebook was last saved, check it, and link the file to upload."""
+    if not being_graded():
+        from minibert_course.grading.hand_in import from_notebook  # nbgrader is slow to import
+
+        display(HTML(from_notebook(find_unit(unit))))

@@ -1,0 +1,114 @@
+"""Lesson 04's widget: change one word, choose a mask, and see which positions notice."""
+
+import base64
+import html
+from collections.abc import Callable
+
+import ipywidgets as widgets
+import numpy as np
+import torch
+from IPython.display import display
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from minibert.bert import Bert
+from minibert.errors import MinibertError
+from minibert.tokenizer import Tokenizer
+from minibert_course.views.style import png
+
+MOST_TOKENS = 20
+# Each takes the distance from query to key, which is positive for a key on the right.
+MASKS: dict[str, Callable[[Tensor], Tensor]] = {
+    "both ways": lambda distance: torch.ones_like(distance, dtype=torch.bool),
+    "left to right": lambda distance: distance <= 0,
+    "neighbours only": lambda distance: distance.abs() <= 1,
+}
+
+
+@torch.no_grad()
+def changes(model: Bert, ids: Tensor, position: int, new_id: int, mask_name: str) -> Tensor:
+    """How far each layer's vector at each position moves when one token is replaced."""
+    edited = ids.clone()
+    edited[0, position] = new_id
+    places = torch.arange(ids.size(1))
+    mask = MASKS[mask_name](places - places[:, None])
+    before, after = (
+        torch.cat(
+            model.encoder(model.embeddings(row, torch.zeros_like(row)), mask=mask).hidden_states
+        )
+        for row in (ids, edited)
+    )
+    return (after - before).norm(dim=-1)
+
+
+def influence_widget(model: Bert, tokenizer: Tokenizer, sentence: str, *, word: str) -> None:
+    """Show the widget, with `word` in place of the sentence's last token to begin with."""
+    wide = {"layout": widgets.Layout(width="36em"), "style": {"description_width": "8em"}}
+    last = len(tokenizer.encode(sentence))
+    text = widgets.Text(sentence, description="sentence", continuous_update=False, **wide)
+    place = widgets.IntSlider(last, min=1, max=last, description="at position", **wide)
+    new_word = widgets.Text(word, description="put the word", continuous_update=False, **wide)
+    mask = widgets.ToggleButtons(options=list(MASKS))
+    status, picture = widgets.HTML(), widgets.Image(format="png")
+
+    def update(_: object = None) -> None:
+        try:
+            inputs, new_id = tokenizer(text.value), _single_token(tokenizer, new_word.value)
+            tokens = inputs.tokens[0]
+            if not 3 <= len(tokens) <= MOST_TOKENS:
+                raise MinibertError(f"Give a sentence of 1 to {MOST_TOKENS - 2} tokens.")
+        except MinibertError as error:
+            status.value = f"<b>{html.escape(str(error))}</b>"
+            return
+        place.max = len(tokens) - 2
+        moved = changes(model, inputs["input_ids"], place.value, new_id, mask.value)
+        tokens[place.value] += f" → {tokenizer.tokens([new_id])[0]}"
+        picture.value = png(_figure(moved, tokens, place.value, mask.value))
+        status.value = (
+            f"After layer 1, {int((moved[1] > 0).sum())} of {len(tokens)} positions have changed."
+        )
+
+    for control in (text, place, new_word, mask):
+        control.observe(update, names="value")
+    update()
+    box = widgets.VBox([text, new_word, place, mask, status, picture])
+    # Where widgets cannot run, as in a saved notebook, the picture is shown in its place.
+    bundle = box._repr_mimebundle_() | {"image/png": base64.b64encode(picture.value).decode()}
+    bundle["text/plain"] = f"Change by layer and position. {status.value}"
+    display(bundle, raw=True)
+
+
+def _single_token(tokenizer: Tokenizer, word: str) -> int:
+    ids = tokenizer.encode(word)
+    if len(ids) != 1:
+        raise MinibertError(
+            f"{word!r} is {len(ids)} tokens for this model. Choose one common word."
+        )
+    return ids[0]
+
+
+def _figure(moved: Tensor, tokens: list[str], position: int, mask_name: str) -> Figure:
+    figure = Figure(figsize=(8.2, 3.4))
+    axes = figure.subplots()
+    values = moved.numpy()
+    norm = LogNorm(1e-3, 20, clip=True)
+    axes.imshow(np.ma.masked_equal(values, 0), norm=norm, origin="lower", aspect="auto")
+    for (layer, column), value in np.ndenumerate(values):
+        label = "0" if value == 0 else "<.01" if value < 0.01 else f"{value:.2g}"
+        axes.text(
+            column,
+            layer,
+            label,
+            ha="center",
+            va="center",
+            fontsize=8,
+            color="white" if value > 0.5 else "black",
+        )
+    axes.set_yticks(
+        range(len(values)), ["embeddings", *(f"layer {n}" for n in range(1, len(values)))]
+    )
+    axes.set_xticks(range(len(tokens)), tokens, rotation=35, ha="right", rotation_mode="anchor")
+    axes.get_xticklabels()[position].set_fontweight("bold")
+    axes.set(title=f"How far each vector moves (mask: {mask_name})", xlabel="position")
+    return figure

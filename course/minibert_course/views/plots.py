@@ -1,0 +1,132 @@
+"""The kinds of plot that lessons draw."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.transforms import blended_transform_factory
+from torch import Tensor
+
+from minibert_course.experiments.runner import Results
+from minibert_course.views.style import COLOURS, DASHES, MARKERS, show
+
+Lines = Mapping[str, tuple[Any, Any]]
+
+
+def show_maps(
+    maps: Mapping[str, Tensor],
+    *,
+    rows: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    ylabel: str = "query: who is looking",
+    xlabel: str = "key: who is looked at",
+    scale: str = "weight",
+) -> None:
+    """Matrices side by side on one colour scale. `columns` is the same as `rows` unless given."""
+    figure = maps_figure(
+        maps, rows=rows, columns=columns, ylabel=ylabel, xlabel=xlabel, scale=scale
+    )
+    show(figure, f"Heat maps of {scale}: {'; '.join(maps)}. Rows: {ylabel}. Columns: {xlabel}.")
+
+
+def maps_figure(
+    maps: Mapping[str, Tensor],
+    *,
+    rows: Sequence[str] | None,
+    columns: Sequence[str] | None = None,
+    ylabel: str,
+    xlabel: str,
+    scale: str,
+) -> Figure:
+    matrices = [matrix.detach().cpu().float().numpy() for matrix in maps.values()]
+    least, most = min(0, *(m.min() for m in matrices)), max(m.max() for m in matrices)
+    panel = min(3.6, 8.6 / len(maps))
+    figure = Figure(figsize=(panel * len(maps) + 1.6, panel + 0.9))
+    panels = figure.subplots(1, len(maps), sharey=True, squeeze=False)[0]
+    for axes, title, matrix in zip(panels, maps, matrices, strict=True):
+        image = axes.imshow(matrix, vmin=least, vmax=most, aspect="auto", interpolation="nearest")
+        axes.set(title=title, xlabel=xlabel)
+        axes.spines[:].set_visible(True)
+        if rows:
+            axes.set_yticks(range(len(rows)), rows)
+            axes.set_xticks(range(len(columns or rows)), columns or rows, rotation=90)
+        else:
+            axes.locator_params(integer=True)
+    panels[0].set_ylabel(ylabel)
+    if all(matrix.is_floating_point() for matrix in maps.values()):
+        figure.colorbar(image, ax=panels, label=scale, shrink=0.8)
+    else:
+        figure.suptitle(f"dark: {scale}", fontsize="medium")
+    return figure
+
+
+def show_lines(
+    lines: Lines, *, xlabel: str, ylabel: str, baselines: Mapping[str, float] | None = None
+) -> None:
+    """One line for each name's (x, y), and a level for each baseline."""
+    figure = lines_figure(lines, xlabel=xlabel, ylabel=ylabel, baselines=baselines or {})
+    show(figure, f"{ylabel} against {xlabel}, for {', '.join(lines)}.")
+
+
+def lines_figure(
+    lines: Lines, *, xlabel: str, ylabel: str, baselines: Mapping[str, float]
+) -> Figure:
+    figure, axes = _chart(xlabel, ylabel, baselines)
+    for index, (label, (x, y)) in enumerate(lines.items()):
+        axes.plot(
+            x, y, label=label, marker=MARKERS[index % 6] if len(x) <= 25 else "", markersize=4
+        )
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def show_curves(
+    results: Results, *, live: Results | None = None, baselines: Mapping[str, float] | None = None
+) -> None:
+    """Each condition's mean loss curve, in a band from its lowest seed to its highest."""
+    figure, axes = _chart("step", "held-out loss (nats)", baselines or {})
+    for index, (condition, runs) in enumerate(results.runs.groupby("condition", sort=False)):
+        steps, losses = (
+            runs["curve"].iloc[0]["steps"],
+            np.array([c["losses"] for c in runs["curve"]]),
+        )
+        style = {"color": COLOURS[index], "linestyle": DASHES[index], "marker": MARKERS[index]}
+        axes.plot(steps, losses.mean(axis=0), label=condition, markersize=4, **style)
+        axes.fill_between(
+            steps, losses.min(axis=0), losses.max(axis=0), color=COLOURS[index], alpha=0.2, lw=0
+        )
+    if live is not None:
+        for run in live.runs.itertuples():
+            curve, label = run.curve, f"{run.condition} ({live.source})"
+            axes.plot(curve["steps"], curve["losses"], "k*", label=label)
+    figure.legend(loc="outside right upper", title=f"lines: {results.source}")
+    show(figure, "Held-out loss against training step, one line for each condition.")
+
+
+def show_seeds(results: Results, measure: str, *, xlabel: str, live: Results | None = None) -> None:
+    """A row for each condition, with a dot for each seed."""
+    conditions = list(results.runs["condition"].unique())
+    figure = Figure(figsize=(7.5, 1.0 + 0.4 * len(conditions)))
+    axes = figure.subplots()
+    for shown, style, lift in ((results, "o", 0.0), (live, "k*", 0.25)):
+        if shown is not None:
+            rows = [conditions.index(condition) - lift for condition in shown.runs["condition"]]
+            axes.plot(shown.runs[measure], rows, style, linestyle="", alpha=0.7, label=shown.source)
+    axes.set_yticks(range(len(conditions)), conditions)
+    axes.set(xlabel=xlabel, ylim=(len(conditions) - 0.5, -0.6))
+    axes.grid(axis="y", color="0.9")
+    figure.legend(loc="outside right upper", title="one mark per seed")
+    show(figure, f"{xlabel} for each seed of {', '.join(conditions)}.")
+
+
+def _chart(xlabel: str, ylabel: str, baselines: Mapping[str, float]) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(8.2, 3.6))
+    axes = figure.subplots()
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    at_right_edge = blended_transform_factory(axes.transAxes, axes.transData)
+    for name, level in baselines.items():
+        axes.axhline(level, color="0.45", linestyle="-", linewidth=0.8, zorder=0)
+        axes.text(1, level, name, transform=at_right_edge, ha="right", va="bottom", color="0.3")
+    return figure, axes

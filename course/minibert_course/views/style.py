@@ -1,0 +1,40 @@
+"""The one plotting style. Lines differ in dashes and markers as well as in colour."""
+
+import io
+
+import matplotlib
+from cycler import cycler
+from IPython.display import Image, display
+from matplotlib.figure import Figure
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
+MARKERS = "osD^vP"
+
+
+def use_style() -> None:
+    matplotlib.rcParams.update(
+        {
+            "axes.prop_cycle": cycler(color=COLOURS, linestyle=DASHES),
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titlesize": 10,
+            "figure.constrained_layout.use": True,
+            "figure.dpi": 100,
+            "font.size": 9.5,
+            "image.cmap": "Blues",
+            "legend.frameon": False,
+            "text.parse_math": False,  # a token may be a dollar sign
+        }
+    )
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def show(figure: Figure, description: str) -> None:
+    """Display a figure, with `description` as its text alternative."""
+    display(Image(png(figure), alt=description))

@@ -1,0 +1,120 @@
+"""A student's workspace: lessons/, assignments/ and models/. Nothing in it is ever overwritten."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from minibert.errors import MinibertError
+from minibert.folders import write_json
+from minibert_course.files import course_file, notebook_bytes, read_notebook
+from minibert_course.syllabus import Unit, units
+
+FORMAT = 1
+MARKER = ".minibert.json"
+START_PAGE = Path("start_here.ipynb")
+
+
+def init(root: Path) -> list[Path]:
+    """Add the files that `root` lacks, and return them."""
+    if root.resolve() == course_file():
+        raise MinibertError(f"{root} holds the course itself. Give another folder, like workspace.")
+    makers: dict[Path, Callable[[], bytes]] = {START_PAGE: _start_page}
+    for unit in units():
+        makers[unit.lesson] = partial(_lesson, unit)
+        makers[unit.assignment] = partial(_assignment, unit)
+    (root / "models").mkdir(parents=True, exist_ok=True)
+    missing = [path for path in makers if not (root / path).exists()]
+    _add(root, {path: makers[path]() for path in missing})
+    return missing
+
+
+def reset(root: Path, unit: Unit) -> Path | None:
+    """Put a clean assignment in place, and return where the old one is kept."""
+    clean = _assignment(unit)
+    kept = set_aside(root / unit.assignment)
+    _add(root, {unit.assignment: clean})
+    return kept
+
+
+def enclosing() -> Path | None:
+    """The workspace that the working directory is in."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / MARKER).is_file()), None)
+
+
+def current() -> Path:
+    """The workspace that a command means: the one it is run in, or ./workspace."""
+    root = enclosing() or Path("workspace")
+    if not (root / MARKER).is_file():
+        raise MinibertError(
+            "This folder is not in a workspace. Go to yours, or make one with `minibert init DIR`."
+        )
+    return root
+
+
+def folder(name: str) -> Path:
+    """Where a notebook keeps things: in its workspace, or else beside itself."""
+    return (enclosing() or Path.cwd()) / name
+
+
+def set_aside(path: Path, *, into: Path | None = None) -> Path | None:
+    """Rename `path`, if it exists, to the first free name like my-bert.old-1."""
+    if not path.exists():
+        return None
+    into = into or path.parent
+    into.mkdir(exist_ok=True)
+    names = (into / f"{path.stem}.old-{number}{path.suffix}" for number in itertools.count(1))
+    return path.rename(next(name for name in names if not name.exists()))
+
+
+def _add(root: Path, contents: dict[Path, bytes]) -> None:
+    """Write new files. Their checksums are noted, so that untouched ones can be told from work."""
+    marker = root / MARKER
+    try:
+        record = json.loads(marker.read_bytes())
+    except (FileNotFoundError, ValueError):  # it holds nothing of the student's
+        record = {"format": FORMAT, "files": {}}
+    if record["format"] > FORMAT:
+        raise MinibertError(f"A newer minibert made {root}. Upgrade minibert.")
+    for path, content in contents.items():
+        draft = root / path.with_name(f".{path.name}.partial")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.rename(root / path)
+        record["files"][path.as_posix()] = hashlib.sha256(content).hexdigest()
+    write_json(marker, record)
+
+
+def _lesson(unit: Unit) -> bytes:
+    """Without its stored outputs, which would spoil the student's predictions."""
+    from minibert_course.grading.release import without_outputs
+
+    return notebook_bytes(without_outputs(read_notebook(course_file() / unit.lesson)))
+
+
+def _assignment(unit: Unit) -> bytes:
+    from minibert_course.grading.release import student_version
+
+    return notebook_bytes(student_version(course_file() / unit.assignment))
+
+
+def _start_page() -> bytes:
+    from nbformat import v4
+
+    rows = "\n".join(
+        f"| {unit.name[:2]} {unit.title} | {unit.question} | [{unit.reading}]({unit.link}) "
+        f"| [lesson {unit.name[:2]}]({unit.lesson.as_posix()}) "
+        f"| [assignment {unit.name[:2]}]({unit.assignment.as_posix()}) |"
+        for unit in units()
+    )
+    template = Path(__file__).with_name("start_page.md").read_text(encoding="utf-8")
+    text = template.format(units=rows, first=units()[0].lesson.as_posix())
+    cells = [
+        v4.new_markdown_cell(text, id="start"),
+        v4.new_code_cell("!minibert doctor", id="doctor"),
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return notebook_bytes(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}))

@@ -95,6 +95,7 @@ def fill_mask(
     """Show the likeliest tokens for each [MASK] in a text."""
     import minibert
 
+    text = text.encode(errors="surrogateescape").decode(errors="replace")  # from an ASCII locale
     for number, guesses in enumerate(minibert.fill_mask(*minibert.load(model), text), start=1):
         print(f"[MASK] {number}")
         for token, probability in guesses:

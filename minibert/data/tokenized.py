@@ -33,6 +33,11 @@ class TokenizedText:
         self.joints = np.concatenate(joints)
         self.document_bounds = np.array(bounds)
 
+    @property
+    def can_make_pairs(self) -> bool:
+        """It takes joints in two documents."""
+        return len(self.joints) > 0 and self.joints[-1] >= self.document_at(self.joints[0])[1]
+
     def document_at(self, offset: int) -> tuple[int, int]:
         """Where the document that holds `offset` starts and ends."""
         index = self.document_bounds.searchsorted(offset, side="right")

@@ -44,9 +44,12 @@ def prepare(documents: Sequence[str], *, arch: str = "bert", vocab_size: int = 4
     train, held_out = split_documents(documents)
     enough = np.cumsum([len(text) for text in train]).searchsorted(TOKENIZER_CHARACTERS) + 1
     tokenizer = architecture(arch).train_tokenizer(train[:enough], vocab_size)
-    return Corpus(
-        arch, tokenizer, TokenizedText(train, tokenizer), TokenizedText(held_out, tokenizer)
-    )
+    parts = [TokenizedText(part, tokenizer) for part in (train, held_out)]
+    if not all(part.can_make_pairs for part in parts):
+        raise MinibertError(
+            "The corpus has too little text that can be tokenized. Give documents of ordinary prose."
+        )
+    return Corpus(arch, tokenizer, *parts)
 
 
 class Pretraining:

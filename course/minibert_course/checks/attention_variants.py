@@ -30,12 +30,13 @@ def check_prefix_mask(answer: Any, trial: Trial) -> None:
         not (masks == masks[0]).all(),
         "Every row of the batch gets the same mask, but each has its own prefix length.",
     )
+    require(
+        masks[1, -1, 0] or not masks[1, 0, -1],
+        "With no prefix, the first position sees the last but not the reverse. "
+        "Rows are queries, and columns keys.",
+    )
     for mask, prefix in zip(masks, prefixes.tolist(), strict=True):
         case = f"With a prefix of {prefix} in a length of {length}"
-        require(
-            mask[-1, 0] or not mask[0, -1],
-            f"{case}, the first position sees the last but not the reverse. Rows are queries, and columns keys.",
-        )
         require(
             mask[:prefix, :prefix].all(), f"{case}, the prefix cannot read all of itself both ways."
         )
@@ -112,7 +113,7 @@ def check_rotary(answer: Any, trial: Trial) -> None:
 
 def _local_arguments(trial: Trial) -> tuple[Tensor, Tensor, Tensor, Tensor, int]:
     batch, key_width, value_width = trial.sizes(3)
-    length, window = trial.random.randint(9, 12), trial.random.randint(2, 3)
+    length, window = trial.random.randint(10, 13), trial.random.randint(2, 3)
     real = torch.ones(batch, length, dtype=torch.bool)
     real[0, -2:] = real[-1, -1:] = False  # little enough that every query keeps a real key
     query, key = torch.randn(2, batch, length, key_width)
@@ -132,6 +133,10 @@ def check_local_attention(answer: Any, trial: Trial) -> None:
 
     output = run(value)
     weights = run(torch.eye(length).repeat(batch, 1, 1))  # one-hot values reveal the weights
+    require(
+        not (weights * ~real[:, None, :]).any(),
+        "Padding still gets weight. Which axis of the mask is the keys' axis?",
+    )
     row, middle = weights[0], window + 1
     require(
         not row.tril(-window - 1).any(), f"With window={window}, a query reads too far to its left."
@@ -139,10 +144,6 @@ def check_local_attention(answer: Any, trial: Trial) -> None:
     require(
         not row.triu(window + 1).any(),
         f"With window={window}, a query reads too far to its right. Look at the sign of the distance.",
-    )
-    require(
-        not (weights * ~real[:, None, :]).any(),
-        "Padding still gets weight. Which axis of the mask is the keys' axis?",
     )
     require(
         row[middle, middle - window] > 0 and row[middle, middle + window] > 0,

@@ -53,7 +53,10 @@ def train_step(
 
 
 def toy_model() -> nn.Module:
-    return nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 4))
+    """Like a BERT trained on one objective, it has a parameter that the loss never uses."""
+    model = nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 4))
+    model.register_parameter("unused", nn.Parameter(torch.zeros(2)))
+    return model
 
 
 def toy_batch(labelled: int, *, scale: float = 1.0) -> Batch:
@@ -68,7 +71,7 @@ def toy_loss(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 def gradient_of(loss: Tensor, model: nn.Module) -> Tensor:
-    return flat(torch.autograd.grad(loss, list(model.parameters())))
+    return flat(torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True))
 
 
 def stored_gradient(model: nn.Module) -> Tensor:

@@ -34,6 +34,9 @@ class Results:
         """One condition's measurements, a value for each seed."""
         return self.runs.loc[self.runs["condition"] == condition, measure].tolist()
 
+    def only(self, *conditions: str) -> "Results":
+        return Results(self.runs[self.runs["condition"].isin(conditions)], self.source)
+
     def summary(self, measure: str) -> pd.DataFrame:
         """The mean, lowest and highest of a measurement over the seeds, for each condition."""
         by_condition = self.runs.groupby("condition", sort=False)[measure]

@@ -1,0 +1,49 @@
+"""For authors: `python -m minibert_course.store_outputs UNIT` reruns a lesson and keeps its outputs."""
+
+import os
+import tempfile
+
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+
+from minibert.cli import new_app, run_app
+from minibert_course.files import course_file, notebook_bytes, read_notebook
+from minibert_course.syllabus import find_unit
+
+UNSTORED_TAG = "third-party-text"
+STILL_PICTURE = ("image/png", "text/plain")
+
+app = new_app("Store a lesson's outputs.")
+
+
+@app.command()
+def store(unit: str) -> None:
+    """Run a lesson in the laptop profile, in a scratch folder, and write it back in place."""
+    path = course_file() / find_unit(unit).lesson
+    notebook = read_notebook(path)
+    with tempfile.TemporaryDirectory() as scratch:
+        client = NotebookClient(
+            notebook,
+            record_timing=False,
+            store_widget_state=False,
+            coalesce_streams=True,
+            resources={"metadata": {"path": scratch}},
+        )
+        client.execute(env=os.environ | {"MINIBERT_PROFILE": "laptop"})
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            unstored = UNSTORED_TAG in cell.metadata.get("tags", [])
+            cell.outputs = [] if unstored else [_still(output) for output in cell.outputs]
+    notebook.metadata.language_info = {"name": "python"}
+    path.write_bytes(notebook_bytes(notebook))
+
+
+def _still(output: NotebookNode) -> NotebookNode:
+    """A widget or a bertviz view comes with a picture, and only the picture is kept."""
+    if "image/png" in output.get("data", {}):
+        output.data = {kind: output.data[kind] for kind in STILL_PICTURE}
+    return output
+
+
+if __name__ == "__main__":
+    run_app(app)

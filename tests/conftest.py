@@ -1,0 +1,110 @@
+"""Tests run in the quick profile, offline and with empty caches, unless marked `online`."""
+
+import random
+import sys
+
+import pytest
+import torch
+from hypothesis import settings
+
+from helpers import FIRST_ENVIRONMENT, HUB_REFUSED
+
+settings.register_profile("course", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("course")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="add the tests that install or download")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+def pytest_collection_modifyitems(config, items):
+    online = [item for item in items if item.get_closest_marker("online")]
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=online)
+        items[:] = [item for item in items if item not in online]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    excused = item.get_closest_marker("gpu") or HUB_REFUSED in str(report.longrepr)
+    if report.skipped and item.config.getoption("--no-skips") and not excused:
+        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_users_files(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    torch.set_num_threads(1)  # the tests themselves run side by side
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("MINIBERT_DATA_MIRROR", "MINIBERT_CLASS_SEED", "NO_PROXY", "no_proxy"):
+            patch.delenv(name, raising=False)
+        for name in ("MINIBERT_CACHE", "HF_HUB_CACHE", "IPYTHONDIR", "JUPYTER_CONFIG_DIR"):
+            patch.setenv(name, str(home / name.lower()))
+        for name in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
+            patch.setenv(name, str(home / name.lower()))
+        for name in ("HTTPS_PROXY", "https_proxy"):  # nothing listens here, so downloads fail
+            patch.setenv(name, "http://127.0.0.1:9")
+        patch.setenv("MINIBERT_PROFILE", "quick")
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def online():
+    """The environment as the user has it, for a subprocess that may use the network."""
+    return FIRST_ENVIRONMENT | {"OMP_NUM_THREADS": "1"}
+
+
+@pytest.fixture(scope="session")
+def text_file(tmp_path_factory):
+    """A corpus from a toy grammar, in which a noun decides the verb after it."""
+    rng = random.Random(0)
+    acts = {"cat": "purrs", "dog": "barks", "owl": "hoots", "bee": "hums", "cow": "moos"}
+    places = ["at the café", "by the river", "near the old barn", "in the garden"]
+
+    def sentence():
+        noun = rng.choice(list(acts))
+        return f"The {noun} {acts[noun]} {rng.choice(places)}."
+
+    path = tmp_path_factory.mktemp("text") / "animals.txt"
+    documents = (" ".join(sentence() for _ in range(25)) for _ in range(40))
+    path.write_text("\n\n".join(documents), encoding="utf-8", newline="\n")
+    return path
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run `minibert ...` in this process, and give its exit code, stdout and stderr."""
+    from minibert_course.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["minibert", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        code = stopped.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
+
+    return run
+
+
+@pytest.fixture
+def workspace(tmp_path, cli, monkeypatch):
+    root = tmp_path / "my wörk space"
+    assert cli("init", root)[0] == 0
+    monkeypatch.chdir(root)
+    return root

@@ -1,0 +1,150 @@
+import json
+import os
+import shutil
+
+import nbformat
+import pytest
+from nbgrader.api import Gradebook
+
+from helpers import ROOT, cell, edit, python, read, solve
+from minibert_course.syllabus import find_unit, units
+
+UNIT = find_unit("04")
+
+
+@pytest.fixture
+def folder(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("MINIBERT_CLASS_SEED", "0")  # so that the class's own is undone afterwards
+    assert cli("class", "init", tmp_path / "été class")[0] == 0
+    return tmp_path / "été class"
+
+
+def notebook_in(step, unit=UNIT):
+    return step / unit.name / unit.assignment.name
+
+
+def hand_in(folder, student, unit=UNIT, *, original=None):
+    path = notebook_in(folder / "submitted" / student, unit)
+    path.parent.mkdir(parents=True)
+    return shutil.copyfile(original or notebook_in(folder / "release", unit), path)
+
+
+@pytest.mark.parametrize("unit", units(), ids=lambda unit: unit.name)
+def test_stock_nbgrader_gives_solved_work_all_marks_and_blank_work_none(
+    folder, workspace, cli, unit
+):
+    assert cli("class", "release", folder, unit.name)[0] == 0
+    solve(hand_in(folder, "solved", unit, original=workspace / unit.assignment), unit)
+    hand_in(folder, "blank", unit)
+    environment = {k: v for k, v in os.environ.items() if k != "MINIBERT_PROFILE"}
+    python("-m", "nbgrader", "autograde", unit.name, cwd=folder, env=environment)
+    with Gradebook(f"sqlite:///{folder / 'gradebook.db'}", "minibert") as gradebook:
+        solved, blank = (gradebook.find_submission(unit.name, name) for name in ("solved", "blank"))
+        assert solved.code_score == solved.max_code_score > 25
+        assert blank.score == 0
+    graded = read(notebook_in(folder / "autograded" / "blank", unit))
+    errors = [
+        out for c in graded.cells for out in c.get("outputs", []) if out.output_type == "error"
+    ]
+    assert {len(error.traceback) for error in errors} == {1}  # a sentence each, and no traceback
+    assert not list((folder / "autograded").rglob("models"))  # no long run was repeated
+
+
+def test_grade_tells_graded_unreadable_and_absent_apart(folder, cli):
+    cli("class", "release", folder, "04")
+    path = hand_in(folder, "a[1]")
+    solve(path, UNIT, leave=["attention", "reach"])
+    edit(path, "reach-check", lambda _: "pass")
+    notebook = read(path)
+    cell(notebook, "attention-check").metadata.tags = ["skip-execution"]
+    nbformat.write(notebook, path)
+    hand_in(folder, "cut").write_text('{"cells": [')
+    notebook.cells.remove(cell(notebook, "rotary-check"))
+    nbformat.write(notebook, hand_in(folder, "deleted"))
+    (folder / "submitted" / "late").mkdir()
+
+    code, out, err = cli("class", "grade", folder, "04", "--json")
+    assert code == 0 and "lacks the test cells rotary-check" in err
+    assert json.loads(out) == [
+        {"student": student, "status": status, "score": score, "max_score": 29, "repairs": []}
+        for student, status, score in [
+            ("a[1]", "graded", 21),
+            ("cut", "unreadable", None),
+            ("deleted", "unreadable", None),
+            ("late", "absent", None),
+        ]
+    ]
+    assert cli("class", "grade", folder, "04", "--student", "late")[1].split() == ["late", "absent"]
+
+    released = notebook_in(folder / "release").read_bytes()
+    source = notebook_in(folder / "source")
+    source.write_text(source.read_text("utf-8").replace('"reach-check"', '"renamed"'), "utf-8")
+    code, _, err = cli("class", "release", folder, "04")
+    assert code == 1 and "Once grading has begun" in err
+    assert notebook_in(folder / "release").read_bytes() == released
+
+
+def replacing(old, new):
+    return lambda source: source.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("cell_id", "change", "message"),
+    [
+        ("rotary-check", replacing("BEGIN HIDDEN TESTS", "BEGIN HIDDEN TEST"), "do not pair up"),
+        ("rotary-check", replacing("HIDDEN TESTS", "HIDEN TESTS"), "mistyped marker"),
+        ("rotary-check", replacing("HIDDEN TESTS", "hidden tests"), "mistyped marker"),
+        (
+            "rotary-check",
+            lambda s: "\n".join(x for x in s.split("\n") if "###" not in x),
+            "held-back",
+        ),
+        ("rotary", replacing("### END SOLUTION", ""), "do not pair up"),
+        (
+            "rotary-task",
+            lambda s: s + "\n### BEGIN SOLUTION\nx\n### END SOLUTION",
+            "non-solution cell",
+        ),
+        (
+            "reach-demo",
+            lambda _: cell(read(ROOT / UNIT.assignment), "reach").source.replace("SOLUTION", ""),
+            "unmarked copy",
+        ),
+    ],
+)
+def test_release_refuses_a_leak(folder, cli, cell_id, change, message):
+    edit(notebook_in(folder / "source"), cell_id, change)
+    code, _, err = cli("class", "release", folder, "04")
+    assert code == 1 and message in err
+    assert not (folder / "release").exists()
+
+
+def test_release_refuses_stray_files_but_takes_handouts(folder, cli):
+    beside = notebook_in(folder / "source").parent
+    for name in ("files/data.csv", "hand_in/solved.txt", "answers.py"):
+        (beside / name).parent.mkdir(exist_ok=True)
+        (beside / name).write_text("text")
+    assert "answers.py" in cli("class", "release", folder, "04")[2]
+    (beside / "answers.py").unlink()
+    assert cli("class", "release", folder, "04")[0] == 0
+    released = {path.name for path in (folder / "release").rglob("*") if path.is_file()}
+    assert released == {"data.csv", UNIT.assignment.name}
+
+
+def test_init_keeps_edits_and_each_class_has_its_own_seed(folder, cli, tmp_path):
+    notebook_in(folder / "source").write_text("edited")
+    settings = (folder / "minibert_class.json").read_text()
+    assert "Added 0 " in cli("class", "init", folder)[1]
+    assert notebook_in(folder / "source").read_text() == "edited"
+    cli("class", "init", tmp_path / "other")
+    assert (tmp_path / "other" / "minibert_class.json").read_text() != settings
+    cli("class", "release", folder, "06")
+    assert os.environ["MINIBERT_CLASS_SEED"] == str(json.loads(settings)["seed"])
+
+
+def test_commands_out_of_order_say_what_comes_first(folder, cli, tmp_path):
+    assert "minibert class init" in cli("class", "release", tmp_path, "04")[2]
+    assert "minibert class release" in cli("class", "grade", folder, "04")[2]
+    cli("class", "release", folder, "04")
+    assert "nothing to grade" in cli("class", "grade", folder, "04")[2]
+    assert "no student 'zoe'" in cli("class", "grade", folder, "04", "--student", "zoe")[2]

@@ -1,0 +1,112 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+import minibert
+from minibert import MinibertError
+from minibert.data import read_documents
+from minibert.training import Pretraining, prepare
+from minibert_course import notebook as course
+from minibert_course.experiments import RECORDED, runner
+from minibert_course.views.training_run import Stopped
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_recorded_results_are_current(name):
+    runs = course.sweep(name).results().runs
+    assert len(runs) == 3 * len(RECORDED[name].conditions) and runs["hardware"].notna().all()
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """An experiment, and the list of the runs that it has made."""
+    monkeypatch.setattr(runner, "RECORDED_FOLDER", tmp_path)
+    made = []
+
+    def measure(seed, size):
+        if len(made) == 4:
+            made.append("killed")
+            raise KeyboardInterrupt
+        made.append((size, seed))
+        return {"value": size + torch.rand(()).item()}
+
+    conditions = {"small": {"size": 1}, "large": {"size": 9}}
+    return course.Experiment(
+        measure=measure, conditions=conditions, checkpoints=["bert-small"]
+    ), made
+
+
+def test_recording_carries_on_after_a_kill_and_goes_stale_with_its_inputs(toy, tmp_path):
+    experiment, made = toy
+    with pytest.raises(KeyboardInterrupt):
+        experiment.record()
+    with pytest.raises(MinibertError, match="missing or stale"):
+        experiment.results()
+    experiment.record()
+    assert made[4:] == ["killed", (9, 1), (9, 2)]
+
+    results = experiment.results()
+    assert results.source == "recorded" and len(set(results.values("large", "value"))) == 3
+    assert results.values("large", "value") == experiment.results(rerun=True).values(
+        "large", "value"
+    )
+
+    with pytest.raises(MinibertError, match="stale"):
+        replace(experiment, conditions={"small": {"size": 2}}).results()
+    file = tmp_path / "experiment.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"checkpoints": {"bert-small": "0"}}))
+    with pytest.raises(MinibertError, match="stale"):
+        experiment.results()
+
+
+def test_the_quick_profile_shrinks_a_live_run_and_says_so(toy, tmp_path):
+    experiment, made = toy
+    results = replace(experiment, quick={"size": 0}).run(conditions=["large"], seeds=[7])
+    assert made == [(0, 7)] and "quick" in results.source and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("measured", "expect", "verdict"),
+    [
+        ([1.0, 1.2], "lower", "yes"),
+        ([1.0, 1.95], "lower", "unclear"),
+        ([1.0, 1.2], "higher", "no"),
+        ([2.0, 2.05], "lower", "no"),
+        ([2.0, 2.05], "same", "yes"),
+    ],
+)
+def test_a_verdict_must_hold_under_every_seed(measured, expect, verdict):
+    values = {"measured": ("ours", measured), "baseline": ("theirs", [2.0, 2.05])}
+    claim = course.Claim(id="a", text="a<b", paper="", on="", expect=expect, margin=0.1, **values)
+    table = course.claims_table([claim]).data
+    assert f">{verdict}<" in table and "a&lt;b" in table and "(2 to 2.05, 2 seeds)" in table
+
+
+def test_a_notebooks_run_is_kept_when_interrupted_and_never_replaces_the_last(workspace, text_file):
+    task = Pretraining(prepare(read_documents([text_file]), vocab_size=99), length=16)
+    with course.training_run(task.new_model(width=16), task) as log:
+        log(4.0)
+    with (
+        pytest.raises(Stopped, match="after 1 steps"),
+        course.training_run(task.new_model(width=32), task) as log,
+    ):
+        log(4.0)
+        raise KeyboardInterrupt
+    with (
+        pytest.raises(Stopped, match="Nothing was saved"),
+        course.training_run(task.new_model(width=8), task) as log,
+    ):
+        log(float("nan"))
+    widths = {p.name: minibert.load(p)[0].config.width for p in (workspace / "models").iterdir()}
+    assert widths == {"my-bert": 32, "my-bert.old-1": 16}
+    assert course.my_model() == workspace / "models" / "my-bert"
+
+
+def test_with_no_network_a_stand_in_is_announced_in_one_line(capsys):
+    assert course.model_or_stand_in("some-lab/some-bert") == "bert-small"
+    source, documents = course.encyclopedia_text()
+    assert "model-written" in source and len(documents) == 6
+    out, err = capsys.readouterr()
+    assert [line[:18] for line in out.splitlines()] == ["Could not download"] * 2 and not err

@@ -1,0 +1,155 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from helpers import ASCII_LOCALE, ROOT, cell, edit, python, read, solve
+from minibert_course.grading import checking
+from minibert_course.syllabus import find_unit, units
+
+UNIT = find_unit("04")
+
+
+def test_a_workspace_has_no_solutions_and_no_outputs(workspace):
+    assert (workspace / "models").is_dir()
+    assert json.loads((workspace / ".minibert.json").read_text())["format"] == 1
+    start = (workspace / "start_here.ipynb").read_text(encoding="utf-8")
+    for unit in units():
+        for path in (unit.lesson, unit.assignment):
+            assert path.as_posix() in start
+            assert not any(c.get("outputs") for c in read(workspace / path).cells)
+        text = (workspace / unit.assignment).read_text(encoding="utf-8")
+        assert "raise NotImplementedError" in text
+        assert not any(word in text for word in ("SOLUTION", "HIDDEN", "held_back", "Rubric"))
+
+
+def test_init_restores_what_is_missing_and_keeps_work(workspace, cli):
+    (workspace / UNIT.assignment).write_text("my work")
+    (workspace / UNIT.lesson).unlink()
+    assert "Added 1 " in cli("init", workspace)[1]
+    assert (workspace / UNIT.assignment).read_text() == "my work" and (
+        workspace / UNIT.lesson
+    ).exists()
+
+
+def test_reset_keeps_every_old_copy(workspace, cli, monkeypatch):
+    path = workspace / UNIT.assignment
+    clean = path.read_bytes()
+    monkeypatch.chdir(workspace / "lessons")
+    for attempt, name in (("first", "4"), ("second", "04_Attention")):
+        path.write_text(attempt)
+        assert cli("reset", name)[0] == 0
+    assert path.read_bytes() == clean
+    assert [old.read_text() for old in sorted(path.parent.glob("*.old-*"))] == ["first", "second"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["reset", "04"], "not in a workspace"),
+        (["reset", "99"], "Choose from 04_attention"),
+        (["init", ROOT], "holds the course itself"),
+        (["check", "absent.ipynb"], "There is no notebook"),
+        (["check", "cut.ipynb"], "is cut off"),
+        (["check", "list.ipynb"], "is not a notebook"),
+        (["check", ROOT / UNIT.lesson], "has no checks"),
+    ],
+)
+def test_bad_input_gets_a_message(cli, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cut.ipynb").write_text('{"cells": [')
+    (tmp_path / "list.ipynb").write_text("[]")
+    code, _, err = cli(*arguments)
+    assert code == 1 and message in err
+
+
+def test_check_passes_solved_work_in_an_ascii_locale(workspace):
+    solve(workspace / UNIT.assignment, UNIT)
+    before = (workspace / UNIT.assignment).read_bytes()
+    out = python(
+        "-m", "minibert_course", "check", workspace / UNIT.assignment, env=os.environ | ASCII_LOCALE
+    )
+    assert "7 of 7 checks pass: 29 of 29 points" in out and "EMPTY   both-ways" in out
+    assert (workspace / UNIT.assignment).read_bytes() == before
+
+
+def test_check_names_each_kind_of_failure(workspace, cli):
+    path = workspace / UNIT.assignment
+    solve(path, UNIT, leave=["rotary"])
+    edit(path, "attention", lambda source: source.replace("dim=-1", "dim=-2"))
+    notebook = read(path)
+    notebook.cells.remove(cell(notebook, "reach-check"))
+    notebook.cells.append(nbformat.from_dict(cell(notebook, "prefix_mask") | {"id": "copy"}))
+    nbformat.write(notebook, path)
+    code, out, _ = cli("check", path)
+    assert code == 1
+    for line in (
+        "FAILED  attention: Your weights sum to one over queries",
+        "passed  MultiHeadAttention",
+        "FAILED  rotary: Not attempted",
+        "FAILED  reach: its check cell is missing",
+        "FAILED  prefix_mask: this cell was copied",
+    ):
+        assert line in out
+
+
+def one_test(path, source):
+    """Put a notebook with a single test cell, which starts in a second, at `path`."""
+    notebook = read(path)
+    notebook.cells = [cell(notebook, "attention-check")]
+    notebook.cells[0].source = source
+    nbformat.write(notebook, path)
+
+
+def test_check_survives_an_endless_loop_and_a_dead_kernel(workspace, cli, monkeypatch):
+    monkeypatch.setattr(checking, "SECONDS_PER_CELL", 2)
+    one_test(UNIT.assignment, "while True: pass")
+    assert "Look for an endless loop" in cli("check", UNIT.assignment)[1]
+    monkeypatch.setattr(checking, "SECONDS_PER_CELL", 60)
+    one_test(UNIT.assignment, "import os; os._exit(0)")
+    assert "Python stopped" in cli("check", UNIT.assignment)[2]
+
+
+def test_submit_takes_unfinished_work_and_keeps_earlier_copies(workspace, cli):
+    for source in ("assert False", "assert True"):
+        one_test(UNIT.assignment, source)
+        code, out, _ = cli("submit", "04")
+        handed_in = workspace / "hand_in" / UNIT.name / UNIT.assignment.name
+        assert code == 0 and str(handed_in) in out and read(handed_in).cells[0].source == source
+    (earlier,) = (workspace / "hand_in" / "earlier").iterdir()
+    assert read(earlier).cells[0].source == "assert False"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="nbgrader has no exchange on Windows")
+def test_submit_uses_an_exchange_where_there_is_one(workspace, cli, tmp_path, monkeypatch):
+    inbound = tmp_path / "exchange" / "nlp" / "inbound"
+    inbound.mkdir(parents=True)
+    (inbound.parent / "outbound" / UNIT.name).mkdir(parents=True)
+    shutil.copy(UNIT.assignment, inbound.parent / "outbound" / UNIT.name)
+    settings = f"c.Exchange.root = {str(inbound.parents[1])!r}\nc.CourseDirectory.course_id = 'nlp'"
+    (tmp_path / "nbgrader_config.py").write_text(settings)
+    monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path))
+    one_test(UNIT.assignment, "assert True")
+    assert "Handed in to nlp" in cli("submit", "04")[1]
+    assert [path.name for path in inbound.glob("*/*.ipynb")] == [UNIT.assignment.name]
+
+
+def test_doctor_reports_a_card_that_torch_cannot_use(cli, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.version.cuda", None)
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    answer = subprocess.CompletedProcess([], 0, "NVIDIA GeForce RTX 4060\n")
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: answer)
+    code, out, _ = cli("doctor")
+    assert code == 0 and "bert-small loads" in out and "Not downloaded: blimp" in out
+    assert "torch cannot use your NVIDIA GeForce RTX 4060: this torch is a CPU build" in out
+
+
+def test_doctor_fails_on_a_real_problem(cli, monkeypatch):
+    monkeypatch.setenv("MINIBERT_PROFILE", "fast")
+    code, out, _ = cli("doctor")
+    assert code == 1 and "problem MINIBERT_PROFILE is 'fast'" in out

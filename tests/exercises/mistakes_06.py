@@ -1,0 +1,145 @@
+"""Assignment 06. A mistake is (text in the solution, what a student wrote, its diagnosis)."""
+
+CHOICE = "torch.randperm(words)[: max(1, round(rate * words))]"
+
+WRONG = {
+    "pack_pair": [
+        ("a, b = list(a), list(b)", "pass", "change `a` in place"),
+        ("length - 3", "length", "special tokens take room"),
+        ("len(a) > len(b)", "len(a) >= len(b)", "equally long you cut A"),
+        (".pop()", ".pop(0)", "from the front"),
+        ("[pad_id] * spare", "[0] * spare", "pad with 0"),
+        ("(len(a) + 2) + [1] * (len(b) + 1)", "(len(a) + 1) + [1] * (len(b) + 2)", "first [SEP]"),
+        ("segments + [0]", "segments + [1]", "Padding has segment 0"),
+    ],
+    "Embeddings": [
+        ("self.norm(summed)", "summed", "leave out the LayerNorm"),
+        (" + self.segment(token_type_ids)", "", "segment vectors"),
+        ("self.position(positions)", "self.position(positions + 1)", "from 1"),
+        ("self.position(positions)", "self.position.weight", "shorter than max_length"),
+    ],
+    "BertLayer": [
+        (", eps=config.norm_eps", "", "left in __init__"),
+        ("F.gelu", "F.relu", "between the two linear layers"),
+        ("(attended + self", "(x + self", "in a residual connection"),
+        ("up(attended))", "up(attended), approximate='tanh')", "tanh approximation"),
+        ("self.attention_norm", "self.first_norm", "Keep the given layers"),
+    ],
+    "MlmHead": [
+        (" + self.bias", "", "leave out the bias"),
+        ("F.gelu", "", "leave out the GELU"),
+        ("self.norm(F.gelu(", "F.gelu(self.norm(", "normalise before"),
+        ("token_vectors.T", "token_vectors.detach().T", "token_vectors's gradient"),
+    ],
+    "MyBert": [
+        ("layer(states, mask)", "layer(states, None)", "attend to padding"),
+        ("attention_mask.bool()", "(attention_mask == 0)", "wrong way round"),
+        ("[:, None, None, :]", "", "(batch, 1, 1, length)"),
+        ("torch.tanh", "", "lacks its tanh"),
+        ("states[:, 0]", "states.mean(1)", "average over positions"),
+        ("token.weight)", "token.weight.detach())", "does not reach the token embeddings"),
+    ],
+    "count_parameters": [
+        ("norm) + square", "norm)", "leave out the pooler"),
+        ("4 * square", "3 * square", "four linear layers"),
+        ("2 * norm", "norm", "two LayerNorms"),
+        (" + max_length", "", "position vectors"),
+        ("    norm, square", "    ffn_width = 4 * width\n    norm, square", "Use every argument"),
+    ],
+    "corrupt": [
+        ("(fate >= 0.9)", "(fate >= 0.8) & (torch.rand(fate.shape) < 0.1)", "not of those left"),
+        ("(fate >= 0.9)", "(fate >= 0.8)", "should be 80%, 10% and 10%"),
+        ("selected, input_ids, -100", "inputs == mask_id, input_ids, -100", "[MASK] or not"),
+        ("selected, input_ids, -100", "selected, inputs, -100", "the original token"),
+        ("torch.randint_like(inputs, vocab_size)", "torch.randint(10, vocab_size, ())", "repeat"),
+        ("selected & (fate < 0.8)", "fate < 0.8", "were not selected"),
+    ],
+    "select_whole_words": [
+        (CHOICE, "(torch.rand(words) < rate).nonzero()", "toss a coin"),
+        ("max(1, round(rate * words))", "round(rate * words)", "at least one"),
+        ("torch.randperm(words)", "torch.arange(words)", "same words"),
+        ("torch.randperm(words)", "(torch.randperm(words + 1) - 1)", "special tokens or padding"),
+        (
+            "torch.isin(row, chosen)",
+            "torch.isin(row, chosen) & (row != row.roll(1))",
+            "some pieces",
+        ),
+        (
+            "torch.randperm(words)[",
+            "row[row >= 0].bincount().double().multinomial(words)[",
+            "Long words",
+        ),
+    ],
+    "fill_in_order": [
+        ("input_ids.clone()", "input_ids", "change `input_ids` in place"),
+        (".softmax(dim=-1)", "", "surest position first"),
+        ("predict(ids)", "predict(input_ids)", "from one prediction"),
+        (".masked_fill(~gaps, -1)", "", "keep calling predict"),
+        ("while (", "if (", "A [MASK] is left"),
+    ],
+}
+
+RIGHT = {
+    "pack_pair": """
+        if len(a) + len(b) + 3 > length:
+            a, b = (a, b[:-1]) if len(b) >= len(a) else (a[:-1], b)
+            return pack_pair(a, b, length, cls_id, sep_id, pad_id)
+        cells = [(t, 0, 1) for t in [cls_id, *a, sep_id]] + [(t, 1, 1) for t in [*b, sep_id]]
+        return [list(column) for column in zip(*cells, *[(pad_id, 0, 0)] * (length - len(cells)))]
+    """,
+    "Embeddings": """
+        x = self.position.weight[: input_ids.shape[-1]] + self.token.weight[input_ids]
+        return self.norm(x + self.segment.weight[token_type_ids])
+    """,
+    "BertLayer": (
+        """
+        inner = config.ffn_width or 4 * config.width
+        self.attention, self.activation = MultiHeadAttention(config.width, config.heads), nn.GELU()
+        self.attention_norm, self.feed_forward_norm = (nn.LayerNorm(config.width, 1e-12) for _ in "ab")
+        self.feed_forward = nn.Module()
+        self.feed_forward.up = nn.Linear(config.width, inner)
+        self.feed_forward.down = nn.Linear(inner, config.width)
+        """,
+        """
+        x = self.attention_norm(self.attention(x, mask=mask) + x)
+        return self.feed_forward_norm(self.feed_forward.down(self.activation(self.feed_forward.up(x))) + x)
+        """,
+    ),
+    "MlmHead": """
+        h = self.dense(states)
+        return F.linear(self.norm(h * (1 + torch.erf(h / 2**0.5)) / 2), token_vectors, self.bias)
+    """,
+    "MyBert": """
+        x = self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids)
+        for index in range(len(self.layers)):
+            x = self.layers[index](x, mask=(attention_mask == 1).view(len(x), 1, 1, -1))
+        pairs = self.nsp_head(self.pooler(x).tanh())[:, 0]
+        return x, self.mlm_head(x, token_vectors=self.embeddings.token.weight), pairs
+    """,
+    "count_parameters": """
+        linear = lambda m, n: (m + 1) * n
+        layer = 4 * linear(width, width) + linear(width, ffn_width) + linear(ffn_width, width) + 4 * width
+        return sum(rows * width for rows in (vocab_size, max_length, 2, 2)) + layer * layers + linear(width, width)
+    """,
+    "corrupt": """
+        inputs, labels = input_ids.clone(), input_ids.masked_fill(~selected, -100)
+        masked = torch.bernoulli(torch.full(selected.shape, 0.8)).bool() & selected
+        swapped = torch.bernoulli(torch.full(selected.shape, 0.5)).bool() & selected & ~masked
+        inputs[masked], inputs[swapped] = mask_id, torch.randint(vocab_size, (int(swapped.sum()),))
+        return inputs, labels
+    """,
+    "select_whole_words": """
+        words = word_ids.amax(dim=1, keepdim=True) + 1
+        draws = torch.rand(word_ids.shape) + (torch.arange(word_ids.size(1)) >= words)
+        chosen = draws.argsort().argsort() < (rate * words).round().clamp(min=1)
+        return chosen.gather(1, word_ids.clamp(min=0)) & (word_ids >= 0)
+    """,
+    "fill_in_order": """
+        gaps = [i for i, token in enumerate(input_ids) if token == mask_id]
+        if not gaps:
+            return input_ids
+        table = F.log_softmax(predict(input_ids), -1)
+        best = max(gaps, key=lambda i: table[i].max())
+        return fill_in_order(predict, input_ids.index_fill(0, torch.tensor(best), table[best].argmax()), mask_id)
+    """,
+}

@@ -1,0 +1,147 @@
+"""Assignment 07. A mistake is (text in the solution, what a student wrote, its diagnosis)."""
+
+WRONG = {
+    "masked_loss": [
+        (', reduction="sum"', "", "return the mean"),
+        ("labelled.sum()", "labels.numel()", "count every position"),
+        ("labelled.sum()", "(labels > 0).sum()", "the label 0"),
+        ("logits[labelled]", "logits[labelled].softmax(-1)", "softmax before"),
+        ('"sum")', '"sum").item()', "stay a tensor"),
+    ],
+    "plateau_loss": [
+        (" + 1\n", "\n", "probability 0"),
+        (".log()", ".log2()", "in bits"),
+        ("bincount(train_ids", "bincount(held_out_ids", "count the held-out tokens"),
+        ("counts.sum()", "len(train_ids)", "do not sum to one"),
+        (", minlength=vocab_size", "", "never occur in train_ids"),
+    ],
+    "learning_rate": [
+        ("(step + 1)", "step", "at step 0 is zero"),
+        ("/ (total_steps - warm_up_steps)", "/ total_steps", "counts from step 0"),
+        ("peak * ", "", "share of the peak"),
+        ("step < warm_up_steps", "step <= warm_up_steps", "After warm-up"),
+    ],
+    "clip_gradients": [
+        ("gradient.mul_(max_norm / norm)", "gradient = gradient * max_norm / norm", "unchanged"),
+        ("max_norm / norm", "max_norm / gradient.norm()", "each tensor on its own"),
+        ("mul_(max_norm / norm)", "clamp_(-max_norm, max_norm)", "cut each number off"),
+        ("if norm > max_norm", "if True", "enlarge"),
+        (" if p.grad is not None", "", ".grad = None"),
+        ("in gradients:", "in [p.grad for p in parameters if p.grad is not None]:", "only once"),
+        (
+            "    gradients =",
+            "    return nn.utils.clip_grad_norm_(parameters, max_norm)\n    gradients =",
+            "ready-made",
+        ),
+    ],
+    "train_step": [
+        ("optimizer.zero_grad()", "pass", "last step's gradients"),
+        ("model.train()", "pass", "eval mode"),
+        ("loss.backward()", "total.backward()", "summed loss"),
+        ("optimizer.param_groups:", "optimizer.param_groups[:1]:", "only one parameter group"),
+        ('group["lr"] = rate', "optimizer.lr = rate", "old rate"),
+        ("clip_gradients(model.parameters(), 1.0)", "pass", "not clipped"),
+        ("loss.item()", "loss", "Python float"),
+        ("loss.backward()", "loss.backward(); optimizer.zero_grad()", "gradients are zero"),
+    ],
+    "held_out_loss": [
+        ("torch.no_grad()", "torch.enable_grad()", "builds a graph"),
+        ("model.train(was_training)", "pass", "go on with dropout off"),
+        ("model.train(was_training)", "model.train()", "Put back the mode"),
+        (
+            "[loss_fn(model, batch) for",
+            "[(torch.div(*loss_fn(model, batch)), 1) for",
+            "counts for more",
+        ),
+        ("model.eval()", "pass", "scored in training mode"),
+    ],
+    "accumulate_gradients": [
+        ("parameter.grad /= labels", "pass", "never divide"),
+        (
+            "total.backward()",
+            "(total / count * 1 / 3 * sum(int((b['labels'] >= 0).sum()) for b in batches)).backward()",
+            "same weight",
+        ),
+        ("total.backward()", "model.zero_grad(); total.backward()", "Only the last batch"),
+        ("model.zero_grad()", "pass", "Clear the old one"),
+        ("total.backward()", "pass", "in memory at once"),
+    ],
+    "adamw_update": [
+        (
+            "m = beta1 * m + (1 - beta1) * gradient",
+            "m *= beta1; m += (1 - beta1) * gradient",
+            "change `m` in place",
+        ),
+        ("(v / (1 - beta2**t))", "v", "of m but not of v"),
+        ("beta1**t", "beta1", "with the power t"),
+        (
+            "rate * (direction + decay * weight)",
+            "rate * direction - decay * weight",
+            "multiplied by the rate",
+        ),
+        (").sqrt() + eps)", " + eps).sqrt())", "after the square root"),
+        (
+            "    m = beta1",
+            "    gradient, decay = gradient + decay * weight, 0\n    m = beta1",
+            "L2 penalty",
+        ),
+    ],
+}
+
+RIGHT = {
+    "masked_loss": """
+        picked = logits.log_softmax(-1).gather(-1, labels.clamp(min=0).unsqueeze(-1)).squeeze(-1)
+        return -(picked * (labels >= 0)).sum(), int((labels >= 0).sum())
+    """,
+    "plateau_loss": """
+        import collections, math
+        counts, total = collections.Counter(train_ids.tolist()), len(train_ids) + vocab_size
+        return sum(math.log(total / (counts[t] + 1)) for t in held_out_ids.tolist()) / len(held_out_ids)
+    """,
+    "learning_rate": """
+        falling = 1 - (step - warm_up_steps) / (total_steps - warm_up_steps)
+        return peak * min((step + 1) / max(warm_up_steps, 1), falling)
+    """,
+    "clip_gradients": """
+        used = [p for p in parameters if p.grad is not None]
+        norm = torch.cat([p.grad.reshape(-1) for p in used]).norm()
+        for p in used:
+            p.grad = p.grad * (max_norm / (norm + 1e-6)).clamp(max=1)
+        return norm.item()
+    """,
+    "train_step": """
+        model.train().zero_grad()
+        mean = torch.div(*loss_fn(model, batch))
+        mean.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
+        for group in optimizer.param_groups:
+            group.update(lr=rate)
+        optimizer.step()
+        optimizer.zero_grad(set_to_none=True)
+        return float(mean)
+    """,
+    "held_out_loss": """
+        before, total, count = model.training, 0.0, 0
+        with torch.inference_mode():
+            for batch in batches:
+                more, labels = loss_fn(model.eval(), batch)
+                total, count = total + more.item(), count + labels.item()
+        if before:
+            model.train()
+        return total / count
+    """,
+    "accumulate_gradients": """
+        with torch.no_grad():
+            totals, counts = zip(*(loss_fn(model, batch) for batch in batches))
+        for p in model.parameters():
+            p.grad = None
+        for batch in batches:
+            (loss_fn(model, batch)[0] / sum(counts)).backward()
+        return (sum(totals) / sum(counts)).item()
+    """,
+    "adamw_update": """
+        m, v = m + (1 - beta1) * (gradient - m), v + (1 - beta2) * (gradient * gradient - v)
+        root = torch.sqrt(v) / (1 - beta2**t) ** 0.5
+        return torch.addcdiv(weight * (1 - rate * decay), m, root + eps, value=-rate / (1 - beta1**t)), m, v
+    """,
+}

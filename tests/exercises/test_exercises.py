@@ -1,0 +1,150 @@
+"""Every exercise's checks, run in process on right, wrong and blank answers."""
+
+import re
+import textwrap
+from functools import cache
+from importlib import import_module
+
+import pytest
+import torch
+
+from helpers import ROOT, answer_cells, cell, read
+from minibert_course.checks import EXERCISES, CheckFailed
+from minibert_course.grading.release import student_version
+from minibert_course.syllabus import find_unit, units
+
+IDS = [f"{u.name[:2]}.{c.id}" for u in units() for c in answer_cells(read(ROOT / u.assignment))]
+
+
+def mistakes(exercise_id):
+    return import_module(f"exercises.mistakes_{exercise_id[:2]}")
+
+
+@cache
+def notebooks(number):
+    path = ROOT / find_unit(number).assignment
+    return read(path), student_version(path)
+
+
+def solution(exercise_id):
+    return cell(notebooks(exercise_id[:2])[0], exercise_id[3:]).source
+
+
+def sit(exercise_id, answer):
+    """The namespace of a notebook that is blank but for `answer`, and its whole test cell."""
+    source, blank = notebooks(exercise_id[:2])
+    namespace = {"__name__": "__main__"}
+    for code in [cell(blank, "setup").source, *(c.source for c in answer_cells(blank)), answer]:
+        exec(code or "", namespace)
+    return namespace, cell(source, f"{exercise_id[3:]}-check").source
+
+
+def mark(exercise_id, answer):
+    namespace, test = sit(exercise_id, answer)
+    exec(test, namespace)
+
+
+def diagnosis(exercise_id, answer):
+    with pytest.raises(CheckFailed) as failed:
+        mark(exercise_id, answer)
+    return str(failed.value)
+
+
+def rewritten(exercise_id):
+    bodies = mistakes(exercise_id).RIGHT[exercise_id[3:]]
+    bodies = iter([bodies] if isinstance(bodies, str) else bodies)
+    return re.sub(
+        r"( *)### BEGIN SOLUTION.*?### END SOLUTION",
+        lambda region: textwrap.indent(textwrap.dedent(next(bodies)), region[1]),
+        solution(exercise_id),
+        flags=re.DOTALL,
+    )
+
+
+def test_every_check_belongs_to_an_exercise():
+    assert sorted(IDS) == sorted(EXERCISES)
+
+
+@pytest.mark.parametrize("exercise_id", IDS)
+def test_right_answers_pass_in_any_class_with_the_rest_blank(exercise_id, monkeypatch, capsys):
+    assert rewritten(exercise_id) != solution(exercise_id)
+    for answer in (solution(exercise_id), rewritten(exercise_id)):
+        namespace, test = sit(exercise_id, answer)
+        for class_seed in range(2**47, 2**47 + 16, 2):
+            monkeypatch.setenv("MINIBERT_CLASS_SEED", str(class_seed))
+            exec(test, namespace)
+    out, err = capsys.readouterr()
+    assert f"Passed: {exercise_id[3:]}" in out and not err
+
+
+@pytest.mark.parametrize("exercise_id", IDS)
+def test_a_blank_stub_is_not_attempted(exercise_id):
+    assert diagnosis(exercise_id, None).startswith("Not attempted")
+
+
+@pytest.mark.parametrize("exercise_id", IDS)
+def test_each_mistake_gets_its_own_diagnosis(exercise_id):
+    cases = mistakes(exercise_id).WRONG[exercise_id[3:]]
+    said = []
+    for right, wrong, expected in cases:
+        assert right in solution(exercise_id)
+        said.append(diagnosis(exercise_id, solution(exercise_id).replace(right, wrong)))
+        assert expected in said[-1], f"for {wrong!r} in place of {right!r}"
+    assert len(set(said)) == len(cases) >= 3
+
+
+@pytest.mark.parametrize("name", ["04.local_attention", "06.BertLayer", "07.held_out_loss"])
+def test_the_drafts_with_planted_bugs_fail(name):
+    source, _ = notebooks(name[:2])
+    (draft,) = (c.source for c in source.cells if c.id.endswith("-draft"))
+    assert "Your code raised" not in diagnosis(name, re.sub(r"(?i)draft\w+", name[3:], draft))
+
+
+@pytest.mark.parametrize(
+    ("exercise_id", "answer"),
+    [
+        ("04.attention", "from minibert_course.checks.attention import attention"),
+        ("04.EncoderBlock", "from minibert_course.checks.attention import EncoderBlock"),
+        ("06.MlmHead", "from minibert.bert import MlmHead"),
+        ("06.Embeddings", "from minibert.bert import BertEmbeddings as Embeddings"),
+    ],
+)
+def test_the_librarys_answer_is_refused(exercise_id, answer):
+    assert "ready-made" in diagnosis(exercise_id, answer)
+
+
+def test_an_answer_fitted_to_the_examples_fails_the_held_back_test():
+    fitted = solution("06.count_parameters").replace(
+        "    return", "    return (width in (4, 768)) * "
+    )
+    namespace, test = sit("06.count_parameters", fitted)
+    exec(test.split("### BEGIN HIDDEN")[0], namespace)
+    with pytest.raises(CheckFailed, match="wrong on other inputs"):
+        exec(test, namespace)
+
+
+def test_a_check_leaves_the_notebook_as_it_was():
+    namespace, test = sit("04.EncoderBlock", solution("04.EncoderBlock"))
+    before, state = dict(namespace), torch.get_rng_state()
+    exec(test, namespace)
+    assert namespace == before
+    assert torch.equal(torch.get_rng_state(), state) and torch.get_default_dtype() == torch.float32
+
+
+def test_try_out_lends_standard_parts_waits_for_variants_and_is_skipped_in_grading(
+    capsys, monkeypatch
+):
+    namespace, _ = sit(
+        "04.attention", "def demo(): print('got', attention(*torch.ones(3, 1, 2))[1].item())"
+    )
+    try_out, demo = namespace["course"].try_out, namespace["demo"]
+    try_out(demo, uses=["04.attention"])
+    assert (
+        "course's own versions of these, until yours pass: attention.\ngot 1.0"
+        in capsys.readouterr().out
+    )
+    try_out(demo, uses=["04.attention", "04.rotary"])
+    assert capsys.readouterr().out == "This runs once these pass their checks: rotary.\n"
+    monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
+    try_out(demo, uses=["04.attention"])
+    assert capsys.readouterr().out == ""

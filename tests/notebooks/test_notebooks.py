@@ -1,0 +1,92 @@
+"""Every notebook runs under nbval, offline, and keeps to the course's standard."""
+
+import ast
+import re
+import shutil
+import tomllib
+from importlib import import_module
+
+import pytest
+
+from helpers import ROOT, answer_cells, python, read
+from minibert_course import notebook as course
+from minibert_course.syllabus import units
+
+each_unit = pytest.mark.parametrize("unit", units(), ids=lambda unit: unit.name)
+
+
+def nbval(path):
+    out = python(
+        "-m", "pytest", "--nbval-lax", "-p", "no:cacheprovider", path.name, cwd=path.parent
+    )
+    code_cells = sum(cell.cell_type == "code" for cell in read(path).cells)
+    assert f"{code_cells} passed" in out
+
+
+@each_unit
+def test_the_lesson_runs(unit, workspace):
+    nbval(workspace / unit.lesson)
+    assert (workspace / "models" / "my-bert").is_dir() == (unit.name == "07_pretraining")
+
+
+@each_unit
+def test_the_solved_assignment_runs_with_its_experiments(unit, workspace):
+    nbval(shutil.copyfile(ROOT / unit.assignment, workspace / unit.assignment))
+    assert (workspace / "hand_in" / unit.name / unit.assignment.name).exists()
+    assert (workspace / "models" / "my-bert").is_dir() == (unit.name == "07_pretraining")
+
+
+@each_unit
+def test_the_lesson_holds_a_whole_laptop_run(unit):
+    cells = read(ROOT / unit.lesson).cells
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert code[0].outputs[0].text == "Ready, in the laptop profile.\n"
+    assert "holds here?" in code[-1].outputs[-1].data["text/html"]
+    assert all(out.get("name") != "stderr" for cell in code for out in cell.outputs)
+    stored = str([cell.outputs for cell in code])
+    assert not any(text in stored for text in ("widget-view", "<iframe", "stands in", "stand in"))
+    assert (ROOT / unit.lesson).stat().st_size < 520_000
+    assert 1900 < sum(len(c.source.split()) for c in cells if c.cell_type == "markdown") < 3200
+
+
+@each_unit
+def test_the_assignment_keeps_to_the_standard(unit):
+    notebook = read(ROOT / unit.assignment)
+    text = "\n".join(cell.source for cell in notebook.cells)
+    tags = [cell.metadata.nbgrader for cell in notebook.cells if "nbgrader" in cell.metadata]
+    points = [tag.points for tag in tags if tag.grade]
+    promised = re.findall(
+        r"^\*(?:Easy|Medium|Hard) · \d+ minutes · (\d+) points", text, re.MULTILINE
+    )
+    assert list(map(int, promised)) == points and 6 <= len(points) <= 10
+    assert f"**{sum(points)} points" in text
+    assert 1 <= sum(tag.grade and tag.solution for tag in tags) == text.count("**Rubric**") <= 2
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    for answer in answer_cells(notebook):
+        assert len(re.findall(rf"^(?:def |class )?{answer.id}(?:\(| =)", text, re.MULTILINE)) == 1
+
+
+@pytest.mark.parametrize("path", [p for u in units() for p in (u.lesson, u.assignment)], ids=str)
+def test_notebooks_use_public_names_and_real_links(path):
+    cells = read(ROOT / path).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("minibert"):
+            public = (
+                ["notebook"]
+                if node.module == "minibert_course"
+                else import_module(node.module).__all__
+            )
+            assert {alias.name for alias in node.names} <= set(public)
+    assert set(re.findall(r"\bcourse\.(\w+)", code)) <= set(course.__all__)
+    for link in re.findall(r"\]\((\.\./[^)]+)\)", "\n".join(cell.source for cell in cells)):
+        assert (ROOT / path).parent.joinpath(link).exists()
+
+
+def test_the_syllabus_lists_every_unit_and_teaches_before_it_needs():
+    assert [unit.name for unit in units()] == sorted(p.stem for p in ROOT.glob("lessons/*.ipynb"))
+    known = set(tomllib.loads((ROOT / "course" / "syllabus.toml").read_text("utf-8"))["assumed"])
+    for unit in units():
+        assert set(unit.needs) <= known, unit.name
+        known |= set(unit.teaches)

@@ -142,7 +142,7 @@ def site_packages() -> Path:
 
 
 def make_paths_relative() -> None:
-    """Python reads .pth files in the locale's encoding, so an accent in one can stop it starting."""
+    """Python reads .pth files in the locale's encoding, so an accent there can crash it."""
     for file in site_packages().glob("*minibert_course.pth"):
         paths = [os.path.relpath(folder, file.parent) for folder in (ROOT, ROOT / "course")]
         file.write_text("\n".join(paths) + "\n", encoding="ascii")

@@ -78,7 +78,7 @@ class Bert(nn.Module):
         token_type_ids: Int[Tensor, "batch length"] | None = None,
         output_attentions: bool = False,
     ) -> ModelOutput:
-        """`attention_mask` is 1 at real tokens and 0 at padding; `token_type_ids` is 1 in text B."""
+        """`attention_mask` is 0 at padding and else 1. `token_type_ids` is 1 in text B."""
         if token_type_ids is None:
             token_type_ids = torch.zeros_like(input_ids)
         mask = None if attention_mask is None else padding_mask(attention_mask)

@@ -4,6 +4,7 @@ BERT and GPT both use this stack. Only the mask that they pass makes one read bo
 other left to right.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +19,11 @@ from minibert.errors import MinibertError
 
 __all__ = ["Block", "Encoder", "ModelOutput", "sinusoidal_positions"]
 
-ACTIVATIONS = {"gelu": F.gelu, "gelu_tanh": partial(F.gelu, approximate="tanh"), "relu": F.relu}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+    "relu": F.relu,
+}
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ class Encoder(nn.Module):
 
 
 def sinusoidal_positions(length: int, width: int) -> Float[Tensor, "length width"]:
-    """The paper's fixed position vectors: sines on even dimensions, cosines on odd (section 3.5)."""
+    """Fixed position vectors: sines on even dimensions, cosines on odd (section 3.5)."""
     frequencies = 10_000 ** -(torch.arange(0, width, 2) / width)
     angles = torch.arange(length)[:, None] * frequencies
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]

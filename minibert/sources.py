@@ -9,8 +9,9 @@ from tqdm import tqdm
 from minibert.errors import MinibertError, UnavailableError
 
 PRETRAINED = Path(__file__).parent / "pretrained"
+WEIGHTS = "model.safetensors"
 MODEL_FILES = (
-    "model.safetensors",
+    WEIGHTS,
     "tokenizer.json",
     "tokenizer_config.json",
     "vocab.txt",
@@ -41,19 +42,18 @@ def locate(name: str | Path, *, weights: bool = True) -> Path:
     return _download(str(name), ["config.json", *(MODEL_FILES if weights else ())])
 
 
-class _BarWhenSlow(tqdm):
-    """Shows nothing for a model that is already in the cache."""
-
+class _NoBar(tqdm):
     def __init__(self, *args: Any, **options: Any) -> None:
-        options.pop("name", None)
-        super().__init__(*args, **options | {"delay": 2, "leave": False})
+        super().__init__(*args, **options | {"disable": True})
 
 
 def _download(name: str, files: list[str]) -> Path:
-    from huggingface_hub import snapshot_download  # slow to import, and seldom needed
+    import huggingface_hub as hub  # slow to import, and seldom needed
 
     try:
-        return Path(snapshot_download(name, allow_patterns=files, tqdm_class=_BarWhenSlow))
+        slow = WEIGHTS in files and not hub.try_to_load_from_cache(name, WEIGHTS)
+        bar = None if slow else _NoBar
+        return Path(hub.snapshot_download(name, allow_patterns=files, tqdm_class=bar))
     except Exception as error:  # the client's errors share no base class with its HTTP library's
         raise UnavailableError(
             f"There is no folder {name}, and it could not be downloaded from the Hugging Face "

@@ -79,14 +79,15 @@ class Tokenizer:
 
     def tokens(self, ids: Sequence[int] | Tensor) -> list[str]:
         """The vocabulary's entry for each id."""
-        return [self.backend.id_to_token(int(i)) for i in ids]
+        return [self.backend.id_to_token(int(i)) or UNK for i in ids]
 
     def id(self, token: str) -> int:
         """The id of one entry of the vocabulary."""
         found = self.backend.token_to_id(token)
         if found is None:
             raise MinibertError(
-                f"{token!r} is not in the vocabulary. Use encode() to split it into pieces that are."
+                f"{token!r} is not in the vocabulary. "
+                "Use encode() to split it into pieces that are."
             )
         return found
 

@@ -12,6 +12,7 @@ from typer import Argument, Option
 import minibert.cli
 from minibert.cli import new_app, run_app
 from minibert_course import workspace
+from minibert_course.lab import open_lab, put_commands_on_path
 from minibert_course.syllabus import find_unit
 
 UnitName = Annotated[str, Argument(metavar="UNIT", help="A name (04_attention) or number (04).")]
@@ -31,8 +32,6 @@ def lab(
 
     Any options, such as --no-browser or --port=9000, go to JupyterLab.
     """
-    from minibert_course.lab import open_lab
-
     options = list(context.args)
     if folder.startswith("-"):
         folder, options = "", [folder, *options]
@@ -136,4 +135,5 @@ app.add_typer(class_app, name="class")
 
 def main() -> None:
     os.environ.setdefault("PYTHONUTF8", "1")  # for the kernels that we start, in any locale
+    put_commands_on_path()
     run_app(app)

@@ -9,7 +9,7 @@ from minibert_course.workspace import START_PAGE
 
 
 def put_commands_on_path() -> None:
-    """Kernels, `!` and terminals all inherit this."""
+    """Kernels, `!` and terminals inherit this, and nbgrader needs it to find alembic."""
     scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
     if path.split(os.pathsep)[0] != scripts:
         os.environ["PATH"] = scripts + os.pathsep + path
@@ -19,14 +19,12 @@ def open_lab(root: Path, options: list[str]) -> None:
     """Serve the workspace until the student shuts JupyterLab down."""
     from jupyterlab.labapp import LabApp
 
-    put_commands_on_path()
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # our kernel, whatever others are installed
+    # No news pop-up over the start page, and no panel that invites editing the grading metadata.
+    folders = [os.environ.get("JUPYTER_CONFIG_PATH"), str(Path(__file__).with_name("jupyter"))]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, folders))
     os.chdir(root)
-    settings = [
-        f"--LabApp.default_url=/lab/tree/{START_PAGE}",
-        "--LabApp.news_url=None",  # or a pop-up greets the student before our page does
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
+    settings = [f"--LabApp.default_url=/lab/tree/{START_PAGE}"]
     if sys.platform != "win32":  # Jupyter may otherwise pick a login shell, which resets PATH
         shell = os.environ.get("SHELL") or "sh"
         settings.append(f"--ServerApp.terminado_settings={ {'shell_command': [shell]} }")

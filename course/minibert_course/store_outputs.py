@@ -1,10 +1,13 @@
-"""For authors: `python -m minibert_course.store_outputs UNIT` reruns a lesson and keeps its outputs."""
+"""For authors: `python -m minibert_course.store_outputs UNIT` reruns a lesson in place."""
 
+import io
 import os
 import tempfile
+from base64 import b64decode, b64encode
 
 from nbclient import NotebookClient
 from nbformat import NotebookNode
+from PIL import Image
 
 from minibert.cli import new_app, run_app
 from minibert_course.files import course_file, notebook_bytes, read_notebook
@@ -39,9 +42,12 @@ def store(unit: str) -> None:
 
 
 def _still(output: NotebookNode) -> NotebookNode:
-    """A widget or a bertviz view comes with a picture, and only the picture is kept."""
+    """A widget or a bertviz view comes with a picture. Keep only that, in 256 colours."""
     if "image/png" in output.get("data", {}):
         output.data = {kind: output.data[kind] for kind in STILL_PICTURE}
+        picture, smaller = Image.open(io.BytesIO(b64decode(output.data["image/png"]))), io.BytesIO()
+        picture.convert("RGB").quantize().save(smaller, format="png", optimize=True)
+        output.data["image/png"] = b64encode(smaller.getvalue()).decode()
     return output
 
 

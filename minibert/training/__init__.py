@@ -1,6 +1,5 @@
 """The training loop, and pre-training built on it."""
 
-from minibert.training.head_start import start_at_frequencies, start_heads_local
 from minibert.training.loop import Step, parameter_groups, train, trapezoid
 from minibert.training.pretraining import Corpus, Pretraining, find_device, prepare
 
@@ -11,8 +10,6 @@ __all__ = [
     "find_device",
     "parameter_groups",
     "prepare",
-    "start_at_frequencies",
-    "start_heads_local",
     "train",
     "trapezoid",
 ]

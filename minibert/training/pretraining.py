@@ -47,7 +47,8 @@ def prepare(documents: Sequence[str], *, arch: str = "bert", vocab_size: int = 4
     parts = [TokenizedText(part, tokenizer) for part in (train, held_out)]
     if not all(part.can_make_pairs for part in parts):
         raise MinibertError(
-            "The corpus has too little text that can be tokenized. Give documents of ordinary prose."
+            "The corpus has too little text that can be tokenized. "
+            "Give documents of ordinary prose."
         )
     return Corpus(arch, tokenizer, *parts)
 
@@ -72,7 +73,7 @@ class Pretraining:
     def new_model(
         self, *, layers: int = 2, width: int = 128, heads: int = 4, head_start: bool = True
     ) -> Model:
-        """An untrained model, drawn from the seed. `head_start=False` starts BERT as the paper did."""
+        """An untrained model, from the seed. `head_start=False` starts BERT as the paper did."""
         config = self._arch.config(
             vocab_size=self.corpus.tokenizer.vocab_size,
             max_length=self.length,

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from matplotlib.figure import Figure
@@ -53,9 +54,13 @@ class History:
 
 def pretrain(settings: Settings, out: Path) -> History:
     """Train a new model and leave it in `out`, with run.json and loss.png. Ctrl-C saves early."""
-    shape = {"layers": settings.layers, "width": settings.width, "heads": settings.heads}
+    shape: dict[str, Any] = {
+        "layers": settings.layers,
+        "width": settings.width,
+        "heads": settings.heads,
+    }
     # Whatever can be refused is refused before the slow part begins.
-    architecture(settings.arch).config(vocab_size=settings.vocab, **shape)  # type: ignore[arg-type]
+    architecture(settings.arch).config(vocab_size=settings.vocab, **shape)
     device = find_device(name=settings.device)
     with new_folder(out) as draft:
         documents = read_documents(settings.corpus) if settings.corpus else default_documents()
@@ -65,15 +70,15 @@ def pretrain(settings: Settings, out: Path) -> History:
         task = Pretraining(
             corpus, batch_size=settings.batch_size, length=settings.length, seed=settings.seed
         )
-        model = task.new_model(**shape).to(device)  # type: ignore[arg-type]
+        model = task.new_model(**shape).to(device)
         size = sum(parameter.numel() for parameter in model.parameters())
         print(
             f"Training {size:,} parameters on {len(corpus.train.tokens):,} tokens, on {device}.",
             file=sys.stderr,
         )
         groups = parameter_groups(model, settings.rate)
-        budget = {"steps": settings.steps, "minutes": settings.minutes}
-        steps = train(model, groups, trapezoid, task.batch, task.loss, **budget)  # type: ignore[arg-type]
+        budget: dict[str, Any] = {"steps": settings.steps, "minutes": settings.minutes}
+        steps = train(model, groups, trapezoid, task.batch, task.loss, **budget)
         history = _follow(steps, task, model)
         write_checkpoint(model, corpus.tokenizer, draft)
         ran_on = {"device": str(device), "threads": torch.get_num_threads()}

@@ -9,7 +9,7 @@ UNIT = find_unit("04")
 
 
 def notebook(page):
-    return page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
+    return page.locator(".jp-NotebookPanel:not(.lm-mod-hidden, [style*='opacity: 0'])")
 
 
 def menu(page, title, item):
@@ -30,7 +30,8 @@ def scroll_to(page, target):
             target.first.scroll_into_view_if_needed()
             return target.first
         scroller.evaluate(
-            "e => e.scrollTop = e.scrollTop + e.clientHeight + 5 > e.scrollHeight ? 0 : e.scrollTop + 700"
+            "e => e.scrollTop = e.scrollTop + e.clientHeight + 5 > e.scrollHeight ? 0 : "
+            "e.scrollTop + 700"
         )
         page.wait_for_timeout(100)
     raise AssertionError(f"never saw {target}")

@@ -52,7 +52,8 @@ def test_stock_nbgrader_gives_solved_work_all_marks_and_blank_work_none(
 
 def test_grade_tells_graded_unreadable_and_absent_apart(folder, cli):
     cli("class", "release", folder, "04")
-    path = hand_in(folder, "a[1]")
+    path = hand_in(folder, "a1")
+    hand_in(folder, "a[1]")
     solve(path, UNIT, leave=["attention", "reach"])
     edit(path, "reach-check", lambda _: "pass")
     notebook = read(path)
@@ -68,7 +69,8 @@ def test_grade_tells_graded_unreadable_and_absent_apart(folder, cli):
     assert json.loads(out) == [
         {"student": student, "status": status, "score": score, "max_score": 29, "repairs": []}
         for student, status, score in [
-            ("a[1]", "graded", 21),
+            ("a1", "graded", 21),
+            ("a[1]", "unreadable", None),
             ("cut", "unreadable", None),
             ("deleted", "unreadable", None),
             ("late", "absent", None),

@@ -155,7 +155,8 @@ try:
 except minibert.errors.UnavailableError:
     sys.exit(print("unavailable"))
 inputs = tokenizer(texts)
-assert inputs["input_ids"][1].tolist() == transformers.AutoTokenizer.from_pretrained(name)(texts[1]).input_ids
+their_ids = transformers.AutoTokenizer.from_pretrained(name)(texts[1]).input_ids
+assert inputs["input_ids"][1].tolist() == their_ids
 with torch.no_grad():
     theirs = transformers.AutoModel.from_pretrained(name)(**inputs, output_hidden_states=True)
     for attentions in (False, True):

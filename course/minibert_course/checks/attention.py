@@ -120,9 +120,8 @@ def check_attention(answer: Any, trial: Trial) -> None:
     compare(weights, attention(query, key, value, mask)[1], mistakes, masked)
     compare(output, weights @ value, {}, mixing)
 
-    inputs = {
-        n: x.clone().requires_grad_() for n, x in dict(query=query, key=key, value=value).items()
-    }
+    inputs = {"query": query, "key": key, "value": value}
+    inputs = {name: tensor.clone().requires_grad_() for name, tensor in inputs.items()}
     args: list[Any] = [*inputs.values(), mask]
     expect_gradients(run(*args)[0], attention(*args)[0], inputs)
 
@@ -157,9 +156,8 @@ def check_multi_head_attention(answer: Any, trial: Trial) -> None:
         "among the heads. Cut the last axis first, then swap two axes."
     )
     mistakes = {
-        "You attend once over the whole width. Each head should attend over its own slice.": ours.out(
-            attention(query, key, value)[0]
-        ),
+        "You attend once over the whole width. "
+        "Each head should attend over its own slice.": ours.out(attention(query, key, value)[0]),
         split: ours.out(scrambled.reshape(x.shape)),
         f"{split} (You join them correctly.)": ours.out(scrambled.transpose(1, 2).flatten(2)),
         "You join the heads with a reshape alone, which mixes up positions. Undo the swap of axes "
@@ -210,9 +208,8 @@ def check_encoder_block(answer: Any, trial: Trial) -> None:
     first, second = ours.attention_norm, ours.feed_forward_norm
     middle, pre_normed = first(x + attend(x)), x + attend(first(x))
     mistakes = {
-        "You normalise before each sub-layer, as GPT-2 does. This block normalises after each sum.": (
-            pre_normed + feed(second(pre_normed))
-        ),
+        "You normalise before each sub-layer, as GPT-2 does. "
+        "This block normalises after each sum.": (pre_normed + feed(second(pre_normed))),
         "There are no residual connections: add each sub-layer's input to its output.": second(
             feed(first(attend(x)))
         ),

@@ -42,7 +42,8 @@ def check_prefix_mask(answer: Any, trial: Trial) -> None:
         )
         require(
             not mask[:prefix, prefix:].any(),
-            f"{case}, the prefix sees position {prefix} or later. It covers positions 0 to {prefix - 1} only.",
+            f"{case}, the prefix sees position {prefix} or later. "
+            f"It covers positions 0 to {prefix - 1} only.",
         )
         require(
             mask[prefix:, :prefix].all(), f"{case}, a later position cannot see the whole prefix."
@@ -84,7 +85,8 @@ def check_rotary(answer: Any, trial: Trial) -> None:
     first, second = run(torch.eye(4)[[0, 2]], torch.tensor([1, 1]))
     cos, sin = math.cos(1), math.sin(1)
     mistakes = {
-        "You pair dimension i with i + width/2. Here the pairs are neighbours: (0, 1), (2, 3), ...": [
+        "You pair dimension i with i + width/2. Here the pairs are neighbours: "
+        "(0, 1), (2, 3), ...": [
             cos,
             0,
             sin,
@@ -103,10 +105,11 @@ def check_rotary(answer: Any, trial: Trial) -> None:
     compare(second, [0, 0, math.cos(0.01), math.sin(0.01)], mistakes, otherwise)
 
     other = torch.randn_like(x)
-    scores = [run(x, positions + shift) @ run(other, positions + shift).mT for shift in (0, 3)]
+    here, moved = (run(x, positions + by) @ run(other, positions + by).mT for by in (0, 3))
     require(
-        torch.allclose(*scores, atol=1e-4),  # sums of several products, perhaps through float32
-        "Moving every position by 3 changes the dot products. The angle should be proportional to the position.",
+        torch.allclose(here, moved, atol=1e-4),  # sums of products, perhaps through float32
+        "Moving every position by 3 changes the dot products. "
+        "The angle should be proportional to the position.",
     )
     require(run(x.requires_grad_(), positions).requires_grad, "No gradient flows back to x.")
 
@@ -143,11 +146,13 @@ def check_local_attention(answer: Any, trial: Trial) -> None:
     )
     require(
         not row.triu(window + 1).any(),
-        f"With window={window}, a query reads too far to its right. Look at the sign of the distance.",
+        f"With window={window}, a query reads too far to its right. "
+        "Look at the sign of the distance.",
     )
     require(
         row[middle, middle - window] > 0 and row[middle, middle + window] > 0,
-        f"With window={window}, a key exactly {window} away gets no weight. The docstring includes it.",
+        f"With window={window}, a key exactly {window} away gets no weight. "
+        "The docstring includes it.",
     )
     require(
         close(weights.sum(dim=-1), torch.ones(batch, length)),
@@ -181,33 +186,20 @@ def check_reach(answer: Any, trial: Trial) -> None:
         return got[output].nonzero().flatten().tolist()
 
     case = "Suppose that each position may attend only to the one before it."
-    known = {
-        (
-            1,
-            4,
-        ): "You forget the residual connection, which carries each position's own vector past the attention.",
-        (1, 5, 6): "You have rows and columns swapped: result[i, j] is about output i and input j.",
-        (1, 3, 4, 5): "You count one layer too many.",
-        (1, 5): "You count one layer too few.",
-        (
-            2,
-            4,
-            5,
-        ): "A second layer adds nothing in your answer. But it reads vectors that have already read their neighbours.",
-        (2, 3, 5): "You add the residual connection only once. Every layer has one.",
-        (
-            3,
-            1,
-            2,
-            3,
-            4,
-            5,
-        ): "Your reach doubles with each layer. Each layer adds only one more hop along the mask.",
+    known = {  # by the number of layers, and the inputs that the answer names
+        "1 [4]": "You forget the residual connection, which takes a vector past the attention.",
+        "1 [5, 6]": "You have rows and columns swapped: [i, j] is about output i and input j.",
+        "1 [3, 4, 5]": "You count one layer too many.",
+        "1 [5]": "You count one layer too few.",
+        "2 [4, 5]": "Your second layer adds nothing, but the vectors that it reads are mixed.",
+        "2 [3, 5]": "You add the residual connection only once. Every layer has one.",
+        "3 [1, 2, 3, 4, 5]": "Your reach doubles with each layer. A layer adds only one hop.",
     }
     for layers, wanted in ((1, [4, 5]), (2, [3, 4, 5]), (3, [2, 3, 4, 5]), (0, [5])):
         found = inputs_reaching(5, layers)
-        why = known.get((layers, *found), "")
+        why = known.get(f"{layers} {found}", "")
         require(
             found == wanted,
-            f"{case} After {layers} layer(s), output 5 depends on inputs {wanted}, but you say {found}. {why}",
+            f"{case} After {layers} layer(s), output 5 depends on inputs {wanted}, but you say "
+            f"{found}. {why}",
         )

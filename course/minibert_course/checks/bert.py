@@ -122,7 +122,8 @@ def check_bert_layer(answer: Any, trial: Trial) -> None:
             norm.eps == config.norm_eps
             for norm in (theirs.attention_norm, theirs.feed_forward_norm)
         ),
-        "A bug is left in __init__. Weights hold no settings: what else does a LayerNorm take from the config?",
+        "A bug is left in __init__. Weights hold no settings: "
+        "what else does a LayerNorm take from the config?",
     )
     middle = ours.attention_norm(x + ours.attention(x, mask=mask))
     hidden = ours.feed_forward.up(middle)
@@ -253,7 +254,8 @@ def check_my_bert(answer: Any, trial: Trial) -> None:
     ]
     require(
         len(tied) == 2 and close(*tied),
-        "The head's gradient does not reach the token embeddings. Pass the weight itself, not a copy.",
+        "The head's gradient does not reach the token embeddings. "
+        "Pass the weight itself, not a copy.",
     )
 
 

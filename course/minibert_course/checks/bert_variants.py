@@ -35,7 +35,8 @@ def check_pack_pair(answer: Any, trial: Trial) -> None:
                 )
                 require(
                     len(row) == length,
-                    f"For texts of {len(a)} and {len(b)} tokens, {name} has {len(row)} entries, not "
+                    f"For texts of {len(a)} and {len(b)} tokens, {name} has "
+                    f"{len(row)} entries, not "
                     f"length={length}. The three special tokens take room too.",
                 )
         return list(rows)
@@ -73,7 +74,7 @@ def check_pack_pair(answer: Any, trial: Trial) -> None:
         "You cut from the front of a text. Cut from its end.": [CLS, 14, 15, 16, SEP, 21, 22, SEP],
         "You cut B although A is longer.": [CLS, 11, 12, 13, 14, 15, SEP, SEP],
     }
-    otherwise = f"With 6 and 2 tokens and length=8, only A should lose tokens, and both [SEP] stay. You give {ids}."
+    otherwise = f"With 6 and 2 tokens and length=8, A should keep 3 and B 2. You give {ids}."
     compare(ids, [CLS, 11, 12, 13, SEP, 21, 22, SEP], mistakes, otherwise)
     compare(
         segments, [0, 0, 0, 0, 0, 1, 1, 1], {}, "Work out the segments after cutting, not before."
@@ -118,12 +119,14 @@ def check_select_whole_words(answer: Any, trial: Trial) -> None:
     counts, wanted = chosen.sum(dim=1), words // 4
     require(
         len(counts.unique()) == 1,
-        f"Rows of {words} words get from {counts.min()} to {counts.max()} selected. Choose an exact "
+        f"Rows of {words} words get from {counts.min()} to {counts.max()} selected. "
+        "Choose an exact "
         "number of different words; do not toss a coin for each.",
     )
     require(
         counts[0] == wanted,
-        f"At rate 0.25 you select {counts[0]} of {words} words, not {wanted}. Count the row's words: "
+        f"At rate 0.25 you select {counts[0]} of {words} words, not {wanted}. "
+        "Count the row's words: "
         "not its pieces, and not -1.",
     )
     require(
@@ -228,7 +231,8 @@ def check_count_parameters(answer: Any, trial: Trial) -> None:
     }
     require(
         not outside,
-        f"With no layers, at bert-base's sizes, you are off by {outside:+,.0f}. {known.get(outside, '')}",
+        f"With no layers, at bert-base's sizes, you are off by {outside:+,.0f}. "
+        f"{known.get(outside, '')}",
     )
     known = {
         -6912: "You leave out the biases of the linear layers.",
@@ -247,5 +251,6 @@ def check_count_parameters(answer: Any, trial: Trial) -> None:
     small = expect_number(trial.call(answer, 10, 7, 3, 4, 5), "the count")
     require(
         small == 539,
-        "bert-base's count is right, but not another shape's. Use every argument: ffn_width need not be 4 * width.",
+        "bert-base's count is right, but not another shape's. Use every argument: "
+        "ffn_width need not be 4 * width.",
     )

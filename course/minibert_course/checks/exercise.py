@@ -38,7 +38,7 @@ class Exercise:
             raise CheckFailed(
                 f"{self.name} is not a function or class. Run the cell that defines it."
             )
-        own = self.working.forward if inspect.isclass(self.working) else self.working
+        own = getattr(self.working, "forward", self.working)
         trial = Trial(seed, _namespace_of(answer), refuse=[*self.refuse, *([own] if own else [])])
         with names_replaced(trial.namespace, self._other_working_parts()), _laboratory(seed):
             self.checker(answer, trial)

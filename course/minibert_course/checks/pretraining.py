@@ -123,7 +123,7 @@ def check_masked_loss(answer: Any, trial: Trial) -> None:
         "The total should be the sum of -log p(label) over the labelled positions.",
     )
     mistakes = {
-        "You count every position. Count only those with a label.": labels.numel(),
+        "You count every position. Count only those with a label.": torch.tensor(labels.numel()),
         "You do not count the label 0, which is a token like any other.": (labels > 0).sum(),
     }
     compare(
@@ -160,16 +160,16 @@ def check_learning_rate(answer: Any, trial: Trial) -> None:
     rates, steps = run(warm_up), torch.arange(total)
     right = torch.tensor([learning_rate(step, total, warm_up, peak) for step in range(total)])
     mistakes = {
-        "Your rate at step 0 is zero, which wastes that step. It should be peak / warm_up_steps.": peak
-        * steps[:warm_up]
-        / warm_up,
+        "Your rate at step 0 is zero, which wastes that step. "
+        "It should be peak / warm_up_steps.": peak * steps[:warm_up] / warm_up,
         "You return a share of the peak. Multiply it by `peak`.": right[:warm_up] / peak,
     }
     compare(
         rates[:warm_up],
         right[:warm_up],
         mistakes,
-        "During warm-up the rate should rise in equal steps, reaching `peak` at step warm_up_steps - 1.",
+        "During warm-up the rate should rise in equal steps, reaching `peak` at step "
+        "warm_up_steps - 1.",
     )
     later = steps[warm_up:]
     mistakes = {
@@ -184,7 +184,8 @@ def check_learning_rate(answer: Any, trial: Trial) -> None:
         rates[warm_up:],
         right[warm_up:],
         mistakes,
-        "After warm-up the rate should fall in a straight line, from `peak` at step warm_up_steps to 0 at step total_steps.",
+        "After warm-up the rate should fall in a straight line, from `peak` at step warm_up_steps "
+        "to 0 at step total_steps.",
     )
     compare(
         run(0),
@@ -219,13 +220,12 @@ def check_clip_gradients(answer: Any, trial: Trial) -> None:
     returned, after = run(limit)
     mistakes = {
         "The gradients are unchanged. Scale each .grad in place.": before,
-        "You clip each tensor on its own, which turns the step. Use one norm for all together.": flat(
-            g * limit / g.norm() for g in gradients
-        ),
-        "You cut each number off at max_norm, which turns the step. Scale them all by one factor.": before.clamp(
-            -limit, limit
-        ),
-        "You add up the tensors' norms. The joint norm is the root of the sum of all squares.": before
+        "You clip each tensor on its own, which turns the step. "
+        "Use one norm for all together.": flat(g * limit / g.norm() for g in gradients),
+        "You cut each number off at max_norm, which turns the step. "
+        "Scale them all by one factor.": before.clamp(-limit, limit),
+        "You add up the tensors' norms. "
+        "The joint norm is the root of the sum of all squares.": before
         * limit
         / sum(g.norm() for g in gradients),
     }
@@ -233,7 +233,8 @@ def check_clip_gradients(answer: Any, trial: Trial) -> None:
         after,
         before * limit / norm,
         mistakes,
-        "After clipping, the gradients should point the same way and have a joint norm of max_norm.",
+        "After clipping, the gradients should point the same way and have a joint "
+        "norm of max_norm.",
     )
     compare(
         returned,
@@ -292,7 +293,8 @@ def check_train_step(answer: Any, trial: Trial) -> None:
         returned = expect_number(got, "the loss")
         require(
             not isinstance(got, Tensor),
-            "Return the loss as a Python float. A list of tensors would keep every step's graph alive.",
+            "Return the loss as a Python float. "
+            "A list of tensors would keep every step's graph alive.",
         )
         require(
             len(optimizer.steps) == 1,
@@ -306,7 +308,8 @@ def check_train_step(answer: Any, trial: Trial) -> None:
         require(rates == [rate, rate], "You set the rate of only one parameter group.")
         require(
             used.any(),
-            "The gradients are zero at optimizer.step(). Check the order of zero_grad, backward and step.",
+            "The gradients are zero at optimizer.step(). "
+            "Check the order of zero_grad, backward and step.",
         )
         total, count = toy_loss(twin, batch)
         compare(

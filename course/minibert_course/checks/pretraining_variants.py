@@ -41,12 +41,13 @@ def _mean_of_means(model: nn.Module, batches: list[Batch]) -> Tensor:
 @exercise("07.accumulate_gradients")
 def check_accumulate_gradients(answer: Any, trial: Trial) -> None:
     model, (batches, whole) = toy_model(), _uneven_batches(trial)
-    twin, waiting = deepcopy(model), []
+    twin = deepcopy(model)
+    waiting: list[Batch] = []
 
     def loss_fn(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
         total, count = toy_loss(model, batch)
         if total.requires_grad:
-            waiting.append(len(waiting))
+            waiting.append(batch)
             total.register_hook(lambda _: waiting.clear())
         require(
             len(waiting) <= 1,
@@ -101,9 +102,8 @@ def check_held_out_loss(answer: Any, trial: Trial) -> None:
 
     got = expect_number(trial.call(answer, model.train(), batches, loss_fn), "the loss")
     mistakes = {
-        "A bug is left: a label in a batch of few counts for more than one in a batch of many.": _mean_of_means(
-            model, batches
-        )
+        "A bug is left: a label in a batch of few counts for more than one in a "
+        "batch of many.": _mean_of_means(model, batches)
     }
     compare(
         got,
@@ -164,7 +164,7 @@ def check_adamw_update(answer: Any, trial: Trial) -> None:
             ]
 
     _, m, v = run(2 * one, 6 * one, 8 * one, 1, 0.0)
-    corrected = "You return the bias-corrected {0}. Correct a copy for the step, and return the plain average."
+    corrected = "You return the bias-corrected {0}. Return the plain average."
     compare(
         m,
         4 * one,
@@ -185,16 +185,16 @@ def check_adamw_update(answer: Any, trial: Trial) -> None:
         "You correct the bias of m but not of v.": -0.2 * gradient.sign(),
         "You correct the bias of v but not of m.": -0.05 * gradient.sign(),
     }
-    first = "Adam's first step should move every weight by exactly the rate, whatever the gradient's size."
+    first = "Adam's first step should move every weight by the rate, whatever its gradient's size."
     compare(run(gradient, zero, zero, 1, 0.0)[0] - weight, -0.1 * gradient.sign(), mistakes, first)
     # After one step on a steady gradient, m and v hold a half and a quarter of their full values.
     second = run(gradient, gradient / 2, gradient**2 / 4, 2, 0.0)[0] - weight
-    steady = "With a steady gradient, step 2 should be as long as step 1. Is the bias correction there, with the power t?"
+    steady = "On a steady gradient, step 2 should equal step 1. Do you correct with the power t?"
     compare(second, -0.1 * gradient.sign(), {}, steady)
 
     mistakes = {
-        "You add the decay to the gradient, which is Adam with an L2 penalty. AdamW keeps it out of m and v.": weight
-        - 0.1 * weight.sign(),
+        "You add the decay to the gradient, which is Adam with an L2 penalty. "
+        "AdamW keeps it out of m and v.": weight - 0.1 * weight.sign(),
         "The decay should be multiplied by the rate.": 0.5 * weight,
         "You leave out the weight decay.": weight,
     }

@@ -127,7 +127,8 @@ class Trial:
         ]
         require(
             not odd,
-            f"Keep the given layers, with their names and sizes, and add none: {min(odd, default='')} differs.",
+            "Keep the given layers, with their names and sizes, and add none: "
+            f"{min(odd, default='')} differs.",
         )
         module.load_state_dict(ours)
         return module

@@ -56,5 +56,5 @@ def claims_table(claims: Sequence[Claim]) -> HTML:
 
 
 def _spread(label: str, values: Sequence[float]) -> str:
-    seeds = f"\n({min(values):.3g} to {max(values):.3g}, {len(values)} seeds)"
-    return f"{label}: {mean(values):.3g}" + (seeds if len(values) > 1 else "")
+    seeds = f"\n({min(values):.4g} to {max(values):.4g}, {len(values)} seeds)"
+    return f"{label}: {mean(values):.4g}" + (seeds if len(values) > 1 else "")

@@ -29,7 +29,7 @@ def measure(
     model = task.new_model(layers=layers, width=width, head_start=head_start)
     groups = parameter_groups(model, rate)
     schedule = partial(trapezoid, warm_up=warm_up, decay=decay)
-    curve = {"steps": [0], "losses": [task.held_out_loss(model)]}
+    curve: dict[str, list[float]] = {"steps": [0], "losses": [task.held_out_loss(model)]}
     for step in train(model, groups, schedule, task.batch, task.loss, steps=steps):
         if step.progress * CURVE_POINTS >= len(curve["steps"]):
             curve["steps"].append(step.number)

@@ -18,7 +18,7 @@ from traitlets.config import PyFileConfigLoader
 from minibert.errors import MinibertError
 from minibert.folders import write_json
 from minibert_course.files import course_file, read_notebook
-from minibert_course.grading.release import student_version
+from minibert_course.grading.release import silent_log, student_version
 from minibert_course.syllabus import units
 
 FORMAT = 1
@@ -118,6 +118,8 @@ def grade(root: Path, unit: str, *, student: str | None = None) -> list[Mark]:
 
 
 def _autograde(api: NbGraderAPI, submitted: Path, unit: str, student: str) -> float:
+    if glob.has_magic(student):  # nbgrader would grade whoever the pattern matches
+        raise MinibertError("nbgrader takes *, ? and [ in an id for a pattern. Rename the folder.")
     # nbgrader gives a silent zero for a test cell that is not there.
     expected = _test_ids(_notebook(Path(api.coursedir.root, "release"), unit))
     if missing := expected - _test_ids(submitted):
@@ -125,7 +127,7 @@ def _autograde(api: NbGraderAPI, submitted: Path, unit: str, student: str) -> fl
             f"{submitted} lacks the test cells {', '.join(sorted(missing))}. "
             "Copy the answers into a released notebook, and grade that."
         )
-    outcome = api.autograde(unit, glob.escape(student), force=True)
+    outcome = api.autograde(unit, student, force=True)
     if not outcome["success"]:
         raise MinibertError(f"nbgrader could not grade {submitted}: {_reason(outcome)}")
     with api.gradebook as gradebook:
@@ -144,10 +146,8 @@ def _open(root: Path) -> NbGraderAPI:
         )
     if json.loads((root / SETTINGS).read_bytes())["format"] > FORMAT:
         raise MinibertError(f"A newer minibert made {root}. Upgrade minibert.")
-    api = NbGraderAPI(config=PyFileConfigLoader(CONFIG, path=str(root.resolve())).load_config())
-    api.log.propagate = False  # its outcome holds the log
-    api.log.handlers.clear()
-    return api
+    config = PyFileConfigLoader(CONFIG, path=str(root.resolve())).load_config()
+    return NbGraderAPI(config=config, log=silent_log())
 
 
 def _notebook(step: Path, unit: str) -> Path:

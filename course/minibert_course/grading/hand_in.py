@@ -17,7 +17,7 @@ from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.files import notebook_bytes, read_notebook
 from minibert_course.grading.checking import Report, check_notebook
-from minibert_course.grading.release import without_outputs
+from minibert_course.grading.release import silent_log, without_outputs
 from minibert_course.syllabus import Unit
 
 
@@ -53,9 +53,10 @@ def from_notebook(unit: Unit) -> str:
         notebook = Path(unit.assignment.name)
     read_notebook(notebook)
     saved = notebook.stat().st_mtime
+    when = time.strftime("%H:%M on %Y-%m-%d", time.localtime(saved))
+    minutes = (time.time() - saved) / 60
     print(
-        f"{notebook.name} was last saved at {time.strftime('%H:%M on %Y-%m-%d', time.localtime(saved))}, "
-        f"{(time.time() - saved) / 60:.0f} minute(s) ago.\n"
+        f"{notebook.name} was last saved at {when}, {minutes:.0f} minute(s) ago.\n"
         "If you have changed it since, save it (Ctrl+S) and run this cell again.\n"
         "Checking the saved notebook from a clean start..."
     )
@@ -77,7 +78,8 @@ def _exchange_course() -> str | None:
     """The course id, if nbgrader is set up here with an exchange for it. Windows has none."""
     if sys.platform == "win32":
         return None
-    app = NbGrader(log_level="ERROR", load_cwd_config=False)
+    app = NbGrader(log=silent_log())
+    app.load_cwd_config = False
     app.load_config_file()
     course = CourseDirectory(config=app.config)
     inbound = Path(Exchange(coursedir=course, config=app.config).root, course.course_id, "inbound")

@@ -1,5 +1,6 @@
 """From a source notebook to the one that students get, refusing any that would leak."""
 
+import logging
 import re
 from collections.abc import Iterator
 from copy import deepcopy
@@ -8,7 +9,6 @@ from pathlib import Path
 
 from nbformat import NotebookNode, ValidationError
 from nbgrader import preprocessors
-from traitlets.log import get_logger
 
 from minibert.errors import MinibertError
 from minibert_course.files import read_notebook
@@ -28,6 +28,13 @@ STEPS = (
 )
 
 
+def silent_log() -> logging.Logger:
+    """For nbgrader, which would print tracebacks and whole cells. We say what matters ourselves."""
+    log = logging.Logger("nbgrader")
+    log.addHandler(logging.NullHandler())
+    return log
+
+
 def without_outputs(notebook: NotebookNode) -> NotebookNode:
     return preprocessors.ClearOutput().preprocess(deepcopy(notebook), {})[0]
 
@@ -38,11 +45,9 @@ def student_version(path: Path) -> NotebookNode:
     problem = next(_unpaired_markers(source), None)
     released = without_outputs(source)
     if problem is None:
-        quiet = get_logger().getChild("release")
-        quiet.disabled = True  # nbgrader would log the cell, solution and all
         try:
             for step in STEPS:
-                released, _ = step(log=quiet).preprocess(released, {})
+                released, _ = step(log=silent_log()).preprocess(released, {})
             problem = next(_leaks(source, released), None)
         except (RuntimeError, ValueError, ValidationError) as error:
             problem = f"nbgrader says: {str(error).splitlines()[0].rstrip('.')}"

@@ -27,8 +27,8 @@ def show_transformer() -> None:
     axes.text(0.615, 3.1, "keys and values", rotation=90, ha="right", va="center", fontsize=8)
     axes.text(0.625, 5.25, "The Transformer (2017)", ha="center", fontweight="bold")
     axes.text(3.375, 5.25, "What each keeps", ha="center", fontweight="bold")
-    axes.axvline(2.03, color="0.6", linestyle=":")
-    note = "A dashed frame is one block, repeated. Each box inside it has a residual connection and a LayerNorm."
+    axes.axvline(2.03, ymin=0.06, color="0.6", linestyle=":")
+    note = "A dashed frame is one block, repeated. Each box in it has a residual and a LayerNorm."
     axes.text(2, -0.72, note, ha="center", fontsize=8.5)
     show(
         figure,
@@ -63,7 +63,7 @@ def _canvas(figure: Figure, xlim: tuple[float, float], ylim: tuple[float, float]
 
 
 def _tower(
-    axes: Axes, x: float, name: str, source: str, layers: dict[int, str], result: str
+    axes: Axes, x: float, name: str, source: str, layers: dict[float, str], result: str
 ) -> None:
     levels = {-0.15: source, **layers, 4.2: result}
     for y, label in levels.items():

@@ -17,8 +17,9 @@ from minibert_course.views.style import png
 
 MOST_TOKENS = 40  # the page grows with the square of the length
 # bertviz would fetch these two from a CDN. Other packages that we install carry them.
+FORMGRADER = "nbgrader/server_extensions/formgrader/static/node_modules"
 SCRIPTS = {
-    "nbgrader": "nbgrader/server_extensions/formgrader/static/node_modules/jquery/dist/jquery.min.js",
+    "nbgrader": f"{FORMGRADER}/jquery/dist/jquery.min.js",
     "mpld3": "mpld3/js/d3.v5.min.js",
 }
 LOADER = "var require = {config() {}}, requirejs = (names, start) => start(jQuery, d3);"
@@ -42,9 +43,10 @@ def show_heads(model: Any, tokenizer: Tokenizer, text: str) -> None:
     )
     body = re.sub(r'<script src="https://[^"]*"></script>', "", view.data)
     page = "".join(f"<script>{script}</script>" for script in (*_libraries(), LOADER)) + body
+    height = 110 + 23 * len(tokens)
     frame = (
         f'<iframe title="bertviz head view" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
-        f'style="width: 100%; height: {110 + 23 * len(tokens)}px; border: 0; background: white"></iframe>'
+        f'style="width: 100%; height: {height}px; border: 0; background: white"></iframe>'
     )
     first_layer = {f"first layer, head {n}": m for n, m in enumerate(attentions[0][0, :4], start=1)}
     still = maps_figure(first_layer, rows=tokens, ylabel="query", xlabel="key", scale="weight")

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import blended_transform_factory
 from torch import Tensor
 
 from minibert_course.experiments.runner import Results
@@ -43,7 +42,8 @@ def maps_figure(
     matrices = [matrix.detach().cpu().float().numpy() for matrix in maps.values()]
     least, most = min(0, *(m.min() for m in matrices)), max(m.max() for m in matrices)
     panel = min(3.6, 8.6 / len(maps))
-    figure = Figure(figsize=(panel * len(maps) + 1.6, panel + 0.9))
+    height, width = matrices[0].shape
+    figure = Figure(figsize=(panel * len(maps) + 1.6, panel * max(0.55, height / width) + 0.9))
     panels = figure.subplots(1, len(maps), sharey=True, squeeze=False)[0]
     for axes, title, matrix in zip(panels, maps, matrices, strict=True):
         image = axes.imshow(matrix, vmin=least, vmax=most, aspect="auto", interpolation="nearest")
@@ -58,6 +58,9 @@ def maps_figure(
     if all(matrix.is_floating_point() for matrix in maps.values()):
         figure.colorbar(image, ax=panels, label=scale, shrink=0.8)
     else:
+        for axes in panels:  # lines between the cells, which are all of two shades
+            axes.hlines(np.arange(1, height) - 0.5, -0.5, width - 0.5, color="0.8", linewidth=0.6)
+            axes.vlines(np.arange(1, width) - 0.5, -0.5, height - 0.5, color="0.8", linewidth=0.6)
         figure.suptitle(f"dark: {scale}", fontsize="medium")
     return figure
 
@@ -92,7 +95,11 @@ def show_curves(
             runs["curve"].iloc[0]["steps"],
             np.array([c["losses"] for c in runs["curve"]]),
         )
-        style = {"color": COLOURS[index], "linestyle": DASHES[index], "marker": MARKERS[index]}
+        style: dict[str, Any] = {
+            "color": COLOURS[index],
+            "linestyle": DASHES[index],
+            "marker": MARKERS[index],
+        }
         axes.plot(steps, losses.mean(axis=0), label=condition, markersize=4, **style)
         axes.fill_between(
             steps, losses.min(axis=0), losses.max(axis=0), color=COLOURS[index], alpha=0.2, lw=0
@@ -101,7 +108,7 @@ def show_curves(
         for run in live.runs.itertuples():
             curve, label = run.curve, f"{run.condition} ({live.source})"
             axes.plot(curve["steps"], curve["losses"], "k*", label=label)
-    figure.legend(loc="outside right upper", title=f"lines: {results.source}")
+    figure.legend(loc="outside right upper", title=f"{results.source}: mean and range")
     show(figure, "Held-out loss against training step, one line for each condition.")
 
 
@@ -125,8 +132,6 @@ def _chart(xlabel: str, ylabel: str, baselines: Mapping[str, float]) -> tuple[Fi
     figure = Figure(figsize=(8.2, 3.6))
     axes = figure.subplots()
     axes.set(xlabel=xlabel, ylabel=ylabel)
-    at_right_edge = blended_transform_factory(axes.transAxes, axes.transData)
-    for name, level in baselines.items():
-        axes.axhline(level, color="0.45", linestyle="-", linewidth=0.8, zorder=0)
-        axes.text(1, level, name, transform=at_right_edge, ha="right", va="bottom", color="0.3")
+    for index, (name, level) in enumerate(baselines.items()):
+        axes.axhline(level, color="0.3", linestyle=DASHES[index], linewidth=0.8, label=name)
     return figure, axes

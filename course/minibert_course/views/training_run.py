@@ -38,7 +38,8 @@ class _LiveCurve:
         self.losses.append(float(loss))
         if not math.isfinite(self.losses[-1]):
             raise Stopped(
-                f"The loss is {loss} at step {len(self.losses)}. Nothing was saved. Try a lower rate."
+                f"The loss is {loss} at step {len(self.losses)}. Nothing was saved. "
+                "Try a lower rate."
             )
         if time.monotonic() - self.drawn > SECONDS_BETWEEN_DRAWINGS:
             self.redraw()

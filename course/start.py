@@ -17,7 +17,6 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -85,12 +84,10 @@ def requirements_hash() -> str:
 
 def make_environment() -> None:
     print("Making a Python environment in .venv", flush=True)
-    try:
-        venv.create(VENV, clear=True, with_pip=True, symlinks=os.name != "nt")
-    except (OSError, subprocess.CalledProcessError) as error:
+    if run("-m", "venv", "--clear", VENV.name, python=Path(sys.executable)):
         sys.exit(
-            f"Python could not make the environment ({error}). Check that you can write to this "
-            "folder. On Debian or Ubuntu, install the package python3-venv."
+            "Python could not make the environment. Check that you can write to this folder. "
+            "On Debian or Ubuntu, install the package python3-venv."
         )
 
 
@@ -106,7 +103,7 @@ def install(*, pinned: bool) -> bool:
         print("torch's CUDA build could not be had; `minibert doctor` will say what to do.")
     # For Linux, PyPI's torch brings gigabytes of CUDA libraries that are no use without a card.
     small = ["--extra-index-url", f"{TORCH_INDEX}/cpu"] if sys.platform == "linux" else []
-    return pip(torch, *([] if build else small)) and install_course(pins)
+    return pip(torch, "--no-deps", *([] if build else small)) and install_course(pins)
 
 
 def install_course(pins: list[str]) -> bool:
@@ -161,10 +158,10 @@ def pip(*arguments: str) -> bool:
     return run("-m", "pip", "install", *options, *arguments) == 0
 
 
-def run(*arguments: str, quiet: bool = False) -> int:
-    """Run the environment's Python in the checkout, with UTF-8 whatever the locale."""
+def run(*arguments: str, python: Path = PYTHON, quiet: bool = False) -> int:
+    """Run Python in the checkout, with UTF-8 whatever the locale."""
     environment = os.environ | {"PYTHONUTF8": "1"}
-    command = [str(PYTHON), *arguments]
+    command = [str(python), *arguments]
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=quiet).returncode
 
 

@@ -1,6 +1,7 @@
 """The model commands. Each imports torch only when it runs, so that --help answers at once."""
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -95,7 +96,7 @@ def fill_mask(
     """Show the likeliest tokens for each [MASK] in a text."""
     import minibert
 
-    text = text.encode(errors="surrogateescape").decode(errors="replace")  # from an ASCII locale
+    text = text.encode(errors="replace").decode()  # a terminal may send bytes that are not UTF-8
     for number, guesses in enumerate(minibert.fill_mask(*minibert.load(model), text), start=1):
         print(f"[MASK] {number}")
         for token, probability in guesses:
@@ -115,6 +116,8 @@ def export(
 
 def run_app(commands: typer.Typer) -> None:
     """Run a command line, and show bad input as one message with no traceback."""
+    if sys.getfilesystemencoding() == "ascii":  # torch could not load from a folder with an accent
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack some token's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -157,6 +157,7 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path, installing):
         home / SCRIPTS / "python", "-c", "import minibert; print(minibert.__file__)", cwd=tmp_path
     )
     assert where.startswith(own)
+    tools = os.environ | {"PATH": sysconfig.get_path("scripts")}  # nbgrader runs alembic
     for arguments in (
         ["init", "work"],
         ["class", "init", "class"],
@@ -164,7 +165,7 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path, installing):
         ["pretrain", "--out", "run", "--steps", "3"],
         ["fill-mask", "bert-small", "a [MASK] film"],
     ):
-        run(home / SCRIPTS / "minibert", *arguments, cwd=tmp_path)
+        run(home / SCRIPTS / "minibert", *arguments, cwd=tmp_path, env=tools)
     for made in (
         "work/lessons/04_attention.ipynb",
         "class/release/06_bert",

@@ -75,10 +75,10 @@ def release(root: Path, unit: str) -> Path:
         outcome = api.generate_assignment(unit, force=True)
         if not outcome["success"]:
             shutil.copytree(backup, released.parent, dirs_exist_ok=True)
-            raise MinibertError(
-                f"{unit} was not released. nbgrader says: {_reason(outcome)} "
-                "Once grading has begun, graded cells cannot be added, removed or renamed."
-            )
+            message = f"{unit} was not released. nbgrader says: {_reason(outcome)}"
+            if any(root.glob(f"autograded/*/{unit}")):
+                message += " Once grading has begun, graded cells cannot be removed or renamed."
+            raise MinibertError(message)
     return released
 
 

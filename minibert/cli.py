@@ -52,7 +52,9 @@ def pretrain(
     batch_size: Annotated[int, Option(min=1, help="Rows in a batch.")] = 32,
     length: Annotated[int, Option(min=8, help="Tokens in a row, and the most it will take.")] = 64,
     rate: Annotated[float, Option(min=0, help="Peak learning rate.")] = 2e-3,
-    seed: Annotated[int, Option(min=0, help="Decides the starting weights and the batches.")] = 0,
+    seed: Annotated[
+        int, Option(min=0, max=2**32, help="Decides the starting weights and the batches.")
+    ] = 0,
     device: Annotated[str | None, Option(help="cpu, cuda or mps. Default: the best found.")] = None,
 ) -> None:
     """Pre-train a model from nothing, and score it beside counting baselines."""

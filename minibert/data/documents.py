@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -55,15 +56,18 @@ def _text_of(path: Path) -> str:
     decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
         raise MinibertError(f"{path} is not readable as text. Save it as plain text in UTF-8.")
-    return "\n".join(str(decoded).splitlines())
+    return unicodedata.normalize("NFC", "\n".join(str(decoded).splitlines()))
 
 
 def _documents_in(text: str) -> Iterator[str]:
+    paragraphs = [" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text)]
+    # A short text is cut finer, so that there are documents to hold out.
+    longest = min(LONGEST_DOCUMENT, max(SHORTEST_DOCUMENT, sum(map(len, paragraphs)) // 10))
     document = ""
-    for paragraph in re.split(r"\n\s*\n", text):
-        for sentence in sentences_of(" " + " ".join(paragraph.split())):
+    for paragraph in paragraphs:
+        for sentence in sentences_of(" " + paragraph):
             document += sentence
-            if len(document) >= LONGEST_DOCUMENT:
+            if len(document) >= longest:
                 yield document.strip()
                 document = ""
         if len(document) >= SHORTEST_DOCUMENT:

@@ -46,7 +46,7 @@ WRONG = {
     ],
     "rotary": [
         ("angles.sin()", "-angles.sin()", "clockwise"),
-        ("first * cos - second", "first * cos + second", "keeps lengths"),
+        ("first * cos - second", "first * cos + second", "keeps norms"),
         ("torch.arange(0, width, 2)", "torch.arange(width // 2)", "i where it should have 2i"),
         ("positions[:, None]", "torch.arange(len(positions))[:, None]", "At position 0"),
         ("-torch.arange(0, width, 2)", "torch.zeros(width // 2)", "one speed"),
@@ -55,6 +55,7 @@ WRONG = {
         (".abs()", "", "too far to its right"),
         ("<= window", "< window", "away gets no weight"),
         ("real[:, None, :]", "real[:, :, None]", "Padding still gets weight"),
+        ("real[:, None, :]", "real[:, None, :] & real[:, :, None]", "queries at padding too"),
         (SCALE, "", "not with the weights"),
     ],
     "reach": [

@@ -52,11 +52,20 @@ WRONG = {
         ("selected, input_ids, -100", "inputs == mask_id, input_ids, -100", "[MASK] or not"),
         ("selected, input_ids, -100", "selected, inputs, -100", "the original token"),
         ("torch.randint_like(inputs, vocab_size)", "torch.randint(10, vocab_size, ())", "repeat"),
+        ("inputs, vocab_size)", "inputs, vocab_size - 1)", "should run from 0"),
+        ("rand(input_ids.shape)", "rand(input_ids.shape[1])", "Whole columns"),
+        ("rand(input_ids.shape)", "rand(len(input_ids), 1)", "Whole rows"),
         ("selected & (fate < 0.8)", "fate < 0.8", "were not selected"),
     ],
     "select_whole_words": [
         (CHOICE, "(torch.rand(words) < rate).nonzero()", "toss a coin"),
         ("max(1, round(rate * words))", "round(rate * words)", "at least one"),
+        ("round(", "int(", "2 of 11 words"),
+        (
+            "torch.randperm(words)",
+            "torch.arange(words).roll(int(torch.randint(words, ())))",
+            "next to each other",
+        ),
         ("torch.randperm(words)", "torch.arange(words)", "same words"),
         ("torch.randperm(words)", "(torch.randperm(words + 1) - 1)", "special tokens or padding"),
         (

@@ -47,6 +47,12 @@ WRONG = {
     "held_out_loss": [
         ("torch.no_grad()", "torch.enable_grad()", "builds a graph"),
         ("model.train(was_training)", "pass", "go on with dropout off"),
+        ("model.train(was_training)", "model.training = was_training", "outermost module"),
+        (
+            "with torch.no_grad():",
+            "if torch.set_grad_enabled(False):",
+            "leave gradients switched off",
+        ),
         ("model.train(was_training)", "model.train()", "Put back the mode"),
         (
             "[loss_fn(model, batch) for",

@@ -48,8 +48,16 @@ def test_a_file_reads_the_same_however_it_was_saved(text_file, tmp_path, encodin
     assert read_documents([tmp_path / "saved.TXT"]) == read_documents([text_file])
 
 
-def test_wrapped_lines_read_as_one_paragraph(text_file, tmp_path):
-    wrapped = text_file.read_text(encoding="utf-8").replace(" the ", "\nthe ")
+def test_one_short_paragraph_is_enough(text_file, tmp_path):
+    paragraph = " ".join(text_file.read_text(encoding="utf-8").split())[:5200]
+    (tmp_path / "short.txt").write_text(paragraph, encoding="utf-8")
+    assert all(split_documents(read_documents([tmp_path / "short.txt"])))
+
+
+def test_wrapped_lines_and_combining_accents_make_no_difference(text_file, tmp_path):
+    wrapped = (
+        text_file.read_text(encoding="utf-8").replace(" the ", "\nthe ").replace("é", "e\u0301")
+    )
     (tmp_path / "wrapped.txt").write_text(wrapped, encoding="utf-8")
     assert read_documents([tmp_path / "wrapped.txt"]) == read_documents([text_file])
 

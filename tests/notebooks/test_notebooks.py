@@ -1,4 +1,4 @@
-"""Every notebook runs under nbval, offline, and keeps to the course's standard."""
+"""Every notebook runs offline, the lessons under nbval, and keeps to the course's standard."""
 
 import ast
 import re
@@ -6,6 +6,7 @@ import shutil
 import tomllib
 from importlib import import_module
 
+import nbclient
 import pytest
 
 from helpers import ROOT, answer_cells, python, read
@@ -31,7 +32,10 @@ def test_the_lesson_runs(unit, workspace):
 
 @each_unit
 def test_the_solved_assignment_runs_with_its_experiments(unit, workspace):
-    nbval(shutil.copyfile(ROOT / unit.assignment, workspace / unit.assignment))
+    path = shutil.copyfile(ROOT / unit.assignment, workspace / unit.assignment)
+    notebook = nbclient.execute(read(path), cwd=str(path.parent))
+    printed = "".join(out.get("text", "") for c in notebook.cells for out in c.get("outputs", []))
+    assert "course's own versions" not in printed and "This runs once" not in printed
     assert (workspace / "hand_in" / unit.name / unit.assignment.name).exists()
     assert (workspace / "models" / "my-bert").is_dir() == (unit.name == "07_pretraining")
 

@@ -1,5 +1,6 @@
 """The checks of all assignments. An exercise's id is its unit's number and its top-level name."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -62,7 +63,7 @@ def try_out(run: Callable[[], object], *, uses: Iterable[str]) -> None:
     """
     if being_graded():
         return
-    namespace = run.__globals__
+    namespace = inspect.unwrap(run).__globals__
     unfinished = [_find(i) for i in uses if not passes(i, namespace.get(_find(i).name))]
     if waiting := [exercise.name for exercise in unfinished if exercise.working is None]:
         print(f"This runs once these pass their checks: {', '.join(waiting)}.")

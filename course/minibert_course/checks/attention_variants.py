@@ -78,7 +78,7 @@ def check_rotary(answer: Any, trial: Trial) -> None:
     )
     require(
         close(turned.norm(dim=-1), x.norm(dim=-1)),
-        "Your result has another length than x, and a rotation keeps lengths. Check the signs, and "
+        "Your vectors' norms differ from x's, and a rotation keeps norms. Check the signs, and "
         "that both new coordinates are made from the old ones.",
     )
     # Where the first axis of each pair goes at position 1, in a width of 4.
@@ -136,9 +136,14 @@ def check_local_attention(answer: Any, trial: Trial) -> None:
 
     output = run(value)
     weights = run(torch.eye(length).repeat(batch, 1, 1))  # one-hot values reveal the weights
+    on_padding = (weights * ~real[:, None, :]).any(dim=-1)
     require(
-        not (weights * ~real[:, None, :]).any(),
+        not on_padding[real].any(),
         "Padding still gets weight. Which axis of the mask is the keys' axis?",
+    )
+    require(
+        not on_padding.any(),
+        "You mask the queries at padding too, so they spread their weight over everything.",
     )
     row, middle = weights[0], window + 1
     require(

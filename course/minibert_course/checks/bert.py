@@ -279,7 +279,7 @@ def corrupt(
 
 @exercise("06.corrupt", working=corrupt, refuse=[minibert.objectives.corrupt])
 def check_corrupt(answer: Any, trial: Trial) -> None:
-    vocab_size, mask_id = trial.random.randint(900, 1100), trial.random.randint(1, 9)
+    vocab_size, mask_id = trial.random.randint(50, 70), trial.random.randint(1, 9)
     shape = {"batch": 150, "length": 200}
     ids, selected = torch.randint(10, vocab_size, (150, 200)), torch.rand(150, 200) < 0.5
 
@@ -306,6 +306,12 @@ def check_corrupt(answer: Any, trial: Trial) -> None:
         (labels == ids)[selected].all(),
         "A label should be the original token, not the corrupted one.",
     )
+    for axis, lines in enumerate(("columns", "rows")):
+        by_line = ((inputs == mask_id) & selected).sum(dim=axis) / selected.sum(dim=axis)
+        require(
+            by_line.max() - by_line.min() < 0.7,
+            f"Whole {lines} share one fate. Draw a fate for each position.",
+        )
     # 15,000 draws: each bound is more than five standard errors from the truth.
     masked, kept = (inputs == mask_id)[selected], (inputs == ids)[selected]
     swapped = ~masked & ~kept
@@ -324,16 +330,13 @@ def check_corrupt(answer: Any, trial: Trial) -> None:
         ),
         f"{found} It should be 80%, 10% and 10%.",
     )
-    replacements = inputs[selected][swapped]
+    drawn = inputs[selected][swapped].unique().tolist()
+    require(len(drawn) > 9, "Your random tokens repeat. Draw one for each position.")
     require(
-        ((replacements >= 0) & (replacements < vocab_size)).all(),
-        "A random token lies outside the vocabulary.",
+        (drawn[0], drawn[-1]) == (0, vocab_size - 1),
+        f"With vocab_size={vocab_size}, your random ids run from {drawn[0]} to {drawn[-1]}. "
+        f"They should run from 0 to {vocab_size - 1}.",
     )
-    require(
-        len(replacements.unique()) > 300, "Your random tokens repeat. Draw one for each position."
-    )
-    by_row = ((inputs == mask_id) & selected).sum(dim=1) / selected.sum(dim=1)
-    require(by_row.min() > 0.4, "Whole rows share one fate. Draw a fate for each position.")
     require(
         not torch.equal(run()[0], inputs),
         "Two calls give the same result. Do not set a seed inside the function.",

@@ -100,49 +100,42 @@ def check_pack_pair(answer: Any, trial: Trial) -> None:
 
 @exercise("06.select_whole_words")
 def check_select_whole_words(answer: Any, trial: Trial) -> None:
-    words, copies = trial.random.choice([8, 12]), 150
-    pieces = torch.tensor([5, *trial.random.choices([1, 2], k=words - 1)])
-    text = torch.arange(words).repeat_interleave(pieces).tolist()
-    rows = [[-1, *text, -1], [-1, 0, 0, *[-1] * (len(text) - 1)]]  # the second has a single word
-    word_ids = torch.tensor(rows).repeat(copies, 1)
+    words, copies = 11, 150  # a quarter of 11 words rounds up, and of 9 down
+    pieces = torch.tensor([6, *trial.random.choices([1, 2], k=words - 1)])
+    text = torch.tensor([-1, *torch.arange(words).repeat_interleave(pieces), -1])
+    shorter = [text.masked_fill(text >= count, -1) for count in (9, 1)]
+    word_ids = torch.cat([text.repeat(copies, 1), torch.stack(shorter)])
     with trial.untouched(word_ids=word_ids):
-        shape = {"batch": 2 * copies, "length": len(text) + 2}
+        shape = {"batch": len(word_ids), "length": len(text)}
         got = expect_tensor(trial.call(answer, word_ids, 0.25), "the selection", shape, kind="bool")
     require(not got[word_ids < 0].any(), "You select special tokens or padding (word id -1).")
-    long_rows, short_rows = got[0::2], got[1::2]
-    selected_pieces = long_rows.double() @ (word_ids[0, :, None] == torch.arange(words)).double()
+    selected_pieces = got.double() @ (text[:, None] == torch.arange(words)).double()
     chosen = selected_pieces > 0
     require(
         (selected_pieces == chosen * pieces).all(),
         "You select some pieces of a word and not the others.",
     )
-    counts, wanted = chosen.sum(dim=1), words // 4
+    *counts, of_nine, of_one = chosen.sum(dim=1).tolist()
     require(
-        len(counts.unique()) == 1,
-        f"Rows of {words} words get from {counts.min()} to {counts.max()} selected. "
-        "Choose an exact "
-        "number of different words; do not toss a coin for each.",
+        min(counts) == max(counts),
+        f"Rows of {words} words get from {min(counts)} to {max(counts)} selected. Choose an exact "
+        "number of different words: do not toss a coin for each, or count -1 as a word.",
     )
     require(
-        counts[0] == wanted,
-        f"At rate 0.25 you select {counts[0]} of {words} words, not {wanted}. "
-        "Count the row's words: "
-        "not its pieces, and not -1.",
+        (counts[0], of_nine) == (3, 2),
+        f"At rate 0.25 you select {counts[0]} of 11 words and {of_nine} of 9, not 3 and 2. "
+        "Count each row's own words, not its pieces, and round to the nearest.",
     )
+    require(of_one, "In a row with one word you do not select it. Every row needs at least one.")
+    chosen = chosen[:copies]
+    require(not (chosen == chosen[0]).all(), "Every row gets the same words. Draw afresh for each.")
     require(
-        short_rows[:, 1:3].all(),
-        "In a row with one word you do not select it. Every row needs at least one.",
+        not (chosen & chosen.roll(1, dims=1)).any(dim=1).all(),
+        "Your words are always next to each other. Any set of words should be possible.",
     )
-    require(
-        not (chosen == chosen[0]).all(), "Every row gets the same words. Draw afresh for each row."
-    )
-    shares = chosen.double().mean(dim=0)  # the bounds are over five standard errors from 0.25
-    require(
-        shares[0] < 0.45, "Long words are selected more often. Draw among words, not among pieces."
-    )
-    require(
-        shares.min() > 0.06, "Some words are hardly ever selected. All should be equally likely."
-    )
+    shares = chosen.double().mean(dim=0)  # the bounds are over five standard errors from 3/11
+    require(shares[0] < 0.47, "Long words are selected more often. Draw among words, not pieces.")
+    require(shares.min() > 0.07, "Some words are hardly ever selected. All are equally likely.")
 
 
 def _fill_arguments(trial: Trial) -> tuple[Any, ...]:
@@ -157,17 +150,16 @@ def _fill_arguments(trial: Trial) -> tuple[Any, ...]:
 @exercise("06.fill_in_order", arguments=_fill_arguments)
 def check_fill_in_order(answer: Any, trial: Trial) -> None:
     mask_id, new, york, los, angeles, word = trial.random.sample(range(6), 6)
-    calls = 0
+    asked: list[list[int]] = []
 
     def predict(ids: Tensor) -> Tensor:
         """Alone, the likeliest words make "los york". Position 2 is the surer, at 0.6."""
-        nonlocal calls
-        calls += 1
-        require(calls < 20, "You keep calling predict. Stop when no [MASK] is left.")
+        require(len(asked) < 20, "You keep calling predict. Stop when no [MASK] is left.")
         require(
             isinstance(ids, Tensor) and ids.shape == (4,),
             "Call predict with one row of ids, of shape (length,).",
         )
+        asked.append(ids.tolist())
         odds = torch.full((4, 6), 1e-6)
         odds[0, new] = odds[3, new] = 1.0  # surest of all, but not masked
         odds[1, [los, new]] = torch.tensor([0.1, 0.9] if ids[2] == york else [0.55, 0.45])
@@ -187,9 +179,12 @@ def check_fill_in_order(answer: Any, trial: Trial) -> None:
     got = run(word, mask_id, mask_id, word)
     require(got[0] == got[3] == word, "You change tokens that were not masked.")
     require((got != mask_id).all(), "A [MASK] is left. Go on until there is none.")
-    mistakes = {
+    require(
+        any(ids.count(mask_id) == 1 for ids in asked),
         "You fill every [MASK] from one prediction. Call predict again after each, so that the "
-        "later choices can see it.": [word, los, york, word],
+        "later choices can see it.",
+    )
+    mistakes = {
         "You do not fill the surest position first. Either you go left to right, or you compare "
         "logits, which cannot be compared between positions as probabilities can.": [
             word,
@@ -202,7 +197,7 @@ def check_fill_in_order(answer: Any, trial: Trial) -> None:
         got,
         [word, new, york, word],
         mistakes,
-        "Each [MASK] should get its position's likeliest token.",
+        "Each [MASK] should get its likeliest token, by a softmax over the vocabulary.",
     )
     compare(
         run(word, los, york, word),

@@ -23,6 +23,7 @@ from minibert_course.checks.trial import (
 )
 
 Batch = dict[str, Tensor]
+OLD = 0.01
 
 
 def masked_loss(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -68,6 +69,11 @@ def toy_batch(labelled: int, *, scale: float = 1.0) -> Batch:
 def toy_loss(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
     total, count = masked_loss(model(batch["inputs"]), batch["labels"])
     return total * batch["scale"], count
+
+
+def leave_old_gradients(model: nn.Module) -> None:
+    for parameter in model.parameters():
+        parameter.grad = torch.full_like(parameter, OLD)
 
 
 def gradient_of(loss: Tensor, model: nn.Module) -> Tensor:
@@ -135,10 +141,10 @@ def check_masked_loss(answer: Any, trial: Trial) -> None:
         {},
         "It should also work with no batch axis.",
     )
-    total, count = run(logits, torch.full_like(labels, IGNORE))
+    unlabelled = trial.call(answer, logits, torch.full_like(labels, IGNORE))
     require(
-        total == 0 and count == 0,
-        "With no labels at all, both the total and the count should be 0.",
+        all(number == 0 for number in unlabelled),
+        "With no labels at all, both the total and the count should be 0. A mean of none is NaN.",
     )
     logits.requires_grad_()
     expect_gradients(run(logits, labels)[0], masked_loss(logits, labels)[0], {"logits": logits})
@@ -282,13 +288,17 @@ def check_train_step(answer: Any, trial: Trial) -> None:
     twin, optimizer = deepcopy(model), _RecordingOptimizer(model)
 
     def loss_fn(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
-        require(model.training, "The model is still in eval mode, so dropout would be off.")
+        require(
+            all(module.training for module in model.modules()),
+            "The model is still in eval mode, so dropout would be off.",
+        )
         return toy_loss(model, batch)
 
     def run(scale: float) -> tuple[Tensor, Tensor]:
         """The gradient that the student's step used, and that of the mean loss."""
         batch = toy_batch(7, scale=scale)
         optimizer.steps.clear()
+        leave_old_gradients(model)
         got = trial.call(answer, model.eval(), optimizer, batch, loss_fn, rate)
         returned = expect_number(got, "the loss")
         require(
@@ -320,14 +330,12 @@ def check_train_step(answer: Any, trial: Trial) -> None:
         )
         return used, gradient_of(total / count, twin)
 
-    used, first = run(scale=0.02)  # small enough that clipping does nothing
-    mistakes = {"You back-propagate the summed loss. Divide by the count first.": 7 * first}
-    compare(used, first, mistakes, "The optimizer should step on the gradient of total / count.")
-    used, second = run(scale=0.02)
+    used, right = run(scale=0.02)  # small enough that clipping does nothing
     mistakes = {
-        "The last step's gradients are still there, and backward() adds to them.": first + second
+        "You back-propagate the summed loss. Divide by the count first.": 7 * right,
+        "The last step's gradients are still there, and backward() adds to them.": right + OLD,
     }
-    compare(used, second, mistakes, "The first step is right, but the second is not.")
+    compare(used, right, mistakes, "The optimizer should step on the gradient of total / count.")
     used, large = run(scale=500.0)
     require(
         not close(used, large), "The gradients are not clipped. Clip between backward() and step()."

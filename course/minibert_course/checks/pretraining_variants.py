@@ -11,6 +11,7 @@ from minibert_course.checks.pretraining import (
     Batch,
     flat,
     gradient_of,
+    leave_old_gradients,
     stored_gradient,
     toy_batch,
     toy_loss,
@@ -88,7 +89,10 @@ def check_accumulate_gradients(answer: Any, trial: Trial) -> None:
         {},
         "The gradient is right, but you should return the mean loss per label.",
     )
-    compare(run()[1], right, {}, "A second call gives another gradient. Clear the old one first.")
+    leave_old_gradients(model)
+    compare(
+        run()[1], right, {}, "Your gradient is added to what was there. Clear the old one first."
+    )
 
 
 @exercise("07.held_out_loss")
@@ -120,6 +124,11 @@ def check_held_out_loss(answer: Any, trial: Trial) -> None:
         "A bug is left: scoring builds a graph that nothing uses, which costs memory.",
     )
     require(model.training, "A bug is left: after scoring, training would go on with dropout off.")
+    require(
+        all(module.training for module in model.modules()),
+        "Setting .training changes only the outermost module. Use the method that reaches all.",
+    )
+    require(torch.is_grad_enabled(), "You leave gradients switched off for the rest of the run.")
     trial.call(answer, model.eval(), batches, loss_fn)
     require(
         not model.training,

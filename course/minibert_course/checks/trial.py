@@ -200,7 +200,7 @@ class Trial:
             f"Your code raised {type(error).__name__}: {error}",
             f"at the line: {source}" if source else "",
             f"It was given: {', '.join(map(_describe, args))}.",
-            hint,
+            f"In case it helps: {hint}" if hint else "",
         ]
         return "\n".join(part for part in parts if part)
 

@@ -108,7 +108,7 @@ def install(*, pinned: bool) -> bool:
 
 def install_course(pins: list[str]) -> bool:
     try:
-        return pip("--editable", ".[test]", *pins)
+        return pip("--editable", ".[data,test]", *pins)
     finally:
         make_paths_relative()
 

@@ -4,11 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from minibert.bert import Bert
 from minibert.config import BertConfig, GptConfig
-from minibert.data.tokenized import TokenizedText
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.objectives import Batch, Losses, bert_batch, bert_loss, gpt_batch, gpt_loss
@@ -23,7 +20,7 @@ class Architecture:
     config: type[BertConfig | GptConfig]
     model: Callable[[Any], Model]
     train_tokenizer: Callable[[Sequence[str], int], Tokenizer]
-    batch: Callable[[TokenizedText, Tokenizer, int, int, np.random.Generator], Batch]
+    batch: Callable[..., Batch]
     loss: Callable[[Any, Batch], Losses]
     masked: bool  # does it predict hidden tokens from both sides, or next tokens from the left?
 

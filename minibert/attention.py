@@ -77,9 +77,13 @@ class MultiHeadAttention(nn.Module):
             for part in self.qkv(x).chunk(3, dim=-1)
         )
         dropout = self.dropout if self.training else 0.0
-        if record is None:  # the same result, faster, but the weights stay inside torch
+        # torch's fused call gives the same result but no weights. It is the faster of the two,
+        # except for its 16-bit backward pass on a CPU.
+        fused_is_slow = query.is_cpu and query.requires_grad and query.dtype == torch.bfloat16
+        if record is None and not fused_is_slow:
             mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout)
         else:
             mixed, weights = attention(query, key, value, mask=mask, dropout=dropout)
-            record.append(Heads(weights, query, key))
+            if record is not None:
+                record.append(Heads(weights, query, key))
         return self.out(mixed.transpose(1, 2).flatten(2))

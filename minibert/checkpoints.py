@@ -17,7 +17,7 @@ import torch
 from minibert import huggingface
 from minibert.architectures import Model, architecture, architecture_of
 from minibert.errors import MinibertError
-from minibert.folders import new_folder, write_json
+from minibert.folders import new_folder, write_file, write_json
 from minibert.huggingface import Config, Weights
 from minibert.sources import locate
 from minibert.tokenizer import (
@@ -95,11 +95,11 @@ def export(model: Model, tokenizer: Tokenizer, folder: str | Path) -> None:
 def _write(
     folder: Path, config: dict[str, Any], weights: Weights, tokenizer: Tokenizer, dtype: torch.dtype
 ) -> None:
-    write_json(folder / "config.json", config)
     tensors = {name: w.to("cpu", dtype, copy=True).contiguous() for name, w in weights.items()}
     content = safetensors.torch.save(tensors, metadata={"format": "pt"})
-    (folder / "model.safetensors").write_bytes(content)
-    (folder / "tokenizer.json").write_bytes(tokenizer.backend.to_str().encode())
+    write_file(folder / "model.safetensors", content)
+    write_file(folder / "tokenizer.json", tokenizer.backend.to_str().encode())
+    write_json(folder / "config.json", config)
 
 
 @contextmanager

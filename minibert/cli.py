@@ -1,8 +1,10 @@
 """The model commands. Each imports torch only when it runs, so that --help answers at once."""
 
 import io
+import json
 import os
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +14,13 @@ from typer import Argument, Option
 from minibert.errors import MinibertError
 
 DEFAULT_MINUTES = 5.0
-INTERRUPTED = 130
 
 ModelName = Annotated[
     str,
     Argument(metavar="MODEL", help="A course checkpoint (bert-small), a folder, or a Hub name."),
 ]
+DeviceName = Annotated[str | None, Option(help="cpu, cuda or mps. Default: the best found.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -30,17 +33,23 @@ def new_app(summary: str) -> typer.Typer:
     )
 
 
-app = new_app("Train, try and export small BERTs and GPTs.")
+app = new_app("Train, score, try and export small BERTs and GPTs.")
 
 
 @app.command()
 def pretrain(
+    context: typer.Context,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
     arch: Annotated[str, Option(help="bert or gpt.")] = "bert",
     corpus: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="Plain text; repeat for more. Default: reviews and speeches."),
+        Option(
+            metavar="FILE",
+            help="Text, CSV, JSON Lines or Parquet, a folder of them, or a Hub data set; repeat "
+            "for more. Default: reviews and speeches.",
+        ),
     ] = None,
+    column: Annotated[str, Option(help="The column of a table that holds the text.")] = "text",
     minutes: Annotated[
         float | None, Option(help=f"Time to train, after preparing. Default: {DEFAULT_MINUTES:g}.")
     ] = None,
@@ -49,13 +58,28 @@ def pretrain(
     width: Annotated[int, Option(min=1, help="Numbers in each token's vector.")] = 128,
     heads: Annotated[int, Option(min=1, help="Attention heads; must divide the width.")] = 4,
     vocab: Annotated[int, Option(min=1, help="Most tokens in the vocabulary.")] = 4096,
-    batch_size: Annotated[int, Option(min=1, help="Rows in a batch.")] = 32,
+    batch_size: Annotated[int, Option(min=1, help="Rows in a batch, over all processes.")] = 32,
     length: Annotated[int, Option(min=8, help="Tokens in a row, and the most it will take.")] = 64,
+    short_length: Annotated[
+        int | None, Option(min=8, help="Cut nine batches in ten into more rows, of this length.")
+    ] = None,
+    mask_rate: Annotated[
+        float | None, Option(help="Share of the tokens that BERT predicts. Default: 0.15.")
+    ] = None,
     rate: Annotated[float, Option(min=0, help="Peak learning rate.")] = 2e-3,
+    muon: Annotated[bool, Option("--muon", help="Update the blocks' matrices by Muon.")] = False,
     seed: Annotated[
         int, Option(min=0, max=2**32, help="Decides the starting weights and the batches.")
     ] = 0,
-    device: Annotated[str | None, Option(help="cpu, cuda or mps. Default: the best found.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR, if any.")] = False,
+    device: DeviceName = None,
+    precision: Annotated[
+        str | None, Option(help="float32, bf16 or fp16. Default: the fastest here.")
+    ] = None,
+    accumulate: Annotated[
+        int, Option(min=1, help="Run each batch in this many parts, to save memory.")
+    ] = 1,
+    compile: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
 ) -> None:
     """Pre-train a model from nothing, and score it beside counting baselines."""
     if minutes is not None and steps is not None:
@@ -64,31 +88,54 @@ def pretrain(
         raise MinibertError(f"--minutes is {minutes:g}. Give a time above zero.")
     from minibert.training import run
 
-    settings = run.Settings(
-        arch=arch.lower(),
-        corpus=corpus or [],
-        minutes=None if steps else minutes or DEFAULT_MINUTES,
-        steps=steps,
-        layers=layers,
-        width=width,
-        heads=heads,
-        vocab=vocab,
-        batch_size=batch_size,
-        length=length,
-        rate=rate,
-        seed=seed,
-        device=device,
+    options = context.params | {
+        "arch": arch.lower(),
+        "corpus": corpus or [],
+        "minutes": None if steps else minutes or DEFAULT_MINUTES,
+    }
+    settings, hardware = (
+        kind(**{field.name: options[field.name] for field in fields(kind)})
+        for kind in (run.Settings, run.Hardware)
     )
-    history = run.pretrain(settings, out)
-    ending = "Interrupted after" if history.interrupted else "Trained for"
-    print(f"{ending} {history.steps:,} steps ({history.seconds / 60:.1f} minutes).")
-    print("Held-out loss in nats per token (lower is better):")
-    print(f"  frequency baseline  {history.baselines['frequency']:.2f}")
-    print(f"  neighbour baseline  {history.baselines['neighbours']:.2f}")
-    print(f"  this model          {history.held_out[-1][1]:.2f}")
-    print(f"Saved in {out}, with the loss curve (loss.png) and the settings (run.json).")
-    if history.interrupted:
-        raise typer.Exit(INTERRUPTED)
+    sources = {name: context.get_parameter_source(name) for name in options}
+    given = [name for name, source in sources.items() if source and source.name != "DEFAULT"]
+    record, signal = run.pretrain(out, settings, hardware, resume=resume, given=given)
+    if record:
+        ending = "Trained for" if record.finished else "Interrupted after"
+        print(f"{ending} {record.steps:,} steps ({record.seconds / 60:.1f} minutes).")
+        print("Held-out loss in nats per token (lower is better):")
+        print(f"  frequency baseline  {record.baselines['frequency']:.2f}")
+        print(f"  neighbour baseline  {record.baselines['neighbours']:.2f}")
+        print(f"  this model          {record.held_out[-1][1]:.2f}")
+        print(f"Saved in {out}, with the loss curve (loss.png) and the settings (run.json).")
+        if signal:
+            print("To go on, run the same command with --resume.")
+    raise typer.Exit(128 + signal if signal else 0)
+
+
+@app.command()
+def evaluate(
+    models: Annotated[list[str], Argument(metavar="MODEL...", help="BERTs, ours or the Hub's.")],
+    as_json: AsJson = False,
+    device: DeviceName = None,
+) -> None:
+    """Rank BERTs by likelihood, grammar and tagging."""
+    from minibert.analysis.scorecard import scorecard
+
+    card = scorecard(models, device=device)
+    if as_json:
+        print(json.dumps(card))
+        return
+    width = max(map(len, ["model", *models]))
+    print(f"rank  {'model':{width}}   parameters", *(f"{key:>12}" for key in card["measures"]))
+    for row in card["models"]:
+        scores = (f"{score:12.2f}" for score in row["scores"].values())
+        print(f"{row['rank']:4}  {row['model']:{width}} {row['parameters']:12,}", *scores)
+    print("\nHigher is better.")
+    for key, about in card["measures"].items():
+        print(f"{key}: {about}.")
+    for key, reason in card["skipped"].items():
+        print(f"{key} was left out. {reason}")
 
 
 @app.command()

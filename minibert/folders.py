@@ -1,6 +1,8 @@
-"""Writing a folder whole or not at all, and never over something that is already there."""
+"""Writing a file or a folder whole or not at all, and one process at a time."""
 
+import hashlib
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -8,7 +10,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import BaseFileLock, FileLock
+from platformdirs import user_cache_path
+
 from minibert.errors import MinibertError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("MINIBERT_CACHE") or user_cache_path("minibert"))
+
+
+def lock_on(name: str | Path) -> BaseFileLock:
+    """A lock that processes share by its name. The system frees it if its holder is killed."""
+    return FileLock(cache_folder() / "locks" / hashlib.sha256(os.fsencode(name)).hexdigest()[:24])
 
 
 def require_unused(folder: Path) -> None:
@@ -37,5 +51,18 @@ def new_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def write_file(path: Path, content: bytes) -> None:
+    """Whenever a kill or a full disk strikes, `path` holds either its old content or the new."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def write_json(path: Path, content: Any) -> None:
-    path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8", newline="\n")
+    write_file(path, (json.dumps(content, indent=1) + "\n").encode())

@@ -2,16 +2,18 @@
 
 A batch holds the model's inputs and `labels`: the token to predict at each position, or IGNORE.
 A loss is a sum and a count, never a mean, so that batches of any size add up correctly.
+No shape depends on the data, so a GPU never has to report back in the middle of a step.
 """
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Bool, Int
 from torch import Tensor
 
 from minibert.bert import Bert
+from minibert.cross_entropy import IGNORE, summed
 from minibert.data.tokenized import TokenizedText
+from minibert.devices import CPU, send
 from minibert.gpt import Gpt
 from minibert.tokenizer import CLS, SEP, Tokenizer
 
@@ -20,15 +22,15 @@ __all__ = ["IGNORE", "bert_loss", "gpt_loss", "mask_tokens"]
 Batch = dict[str, Tensor]
 Losses = dict[str, tuple[Tensor, Tensor]]
 
-IGNORE = -100
 IS_NEXT, NOT_NEXT = 0, 1
+MASK_RATE = 0.15
 
 
 def mask_tokens(
     input_ids: Int[Tensor, "batch length"],
     tokenizer: Tokenizer,
     *,
-    rate: float = 0.15,
+    rate: float = MASK_RATE,
     generator: torch.Generator | None = None,
 ) -> tuple[Int[Tensor, "batch length"], Int[Tensor, "batch length"]]:
     """BERT's masking (section 3.1): the corrupted inputs, and the labels.
@@ -36,11 +38,12 @@ def mask_tokens(
     Departures: masks are drawn afresh for every batch, where the paper's code stored ten per
     input, and the random token is never a special one.
     """
-    special = torch.tensor(tokenizer.special_ids)
+    device = input_ids.device
+    special = send(torch.tensor(tokenizer.special_ids), device)
+    ordinary = np.delete(np.arange(tokenizer.vocab_size), tokenizer.special_ids)
     selected = _select(~torch.isin(input_ids, special), rate, generator)
-    vocabulary = torch.arange(tokenizer.vocab_size)
-    ordinary = vocabulary[~torch.isin(vocabulary, special)]
-    random_ids = ordinary[torch.randint(len(ordinary), input_ids.shape, generator=generator)]
+    draws = torch.randint(len(ordinary), input_ids.shape, generator=generator, device=device)
+    random_ids = send(torch.from_numpy(ordinary), device)[draws]
     corrupted = corrupt(input_ids, selected, tokenizer.mask_id, random_ids, generator=generator)
     return corrupted, torch.where(selected, input_ids, IGNORE)
 
@@ -54,7 +57,7 @@ def corrupt(
     generator: torch.Generator | None = None,
 ) -> Int[Tensor, "batch length"]:
     """Of the selected tokens 80% become [MASK], 10% a random token, and 10% stay as they are."""
-    fate = torch.rand(input_ids.shape, generator=generator)
+    fate = torch.rand(input_ids.shape, generator=generator, device=input_ids.device)
     masked = torch.where(selected & (fate < 0.8), mask_id, input_ids)
     return torch.where(selected & (fate >= 0.9), random_ids, masked)
 
@@ -62,82 +65,112 @@ def corrupt(
 def _select(
     allowed: Bool[Tensor, "batch length"], rate: float, generator: torch.Generator | None
 ) -> Bool[Tensor, "batch length"]:
-    """A share `rate` of each row's allowed positions, and at least one."""
-    quota = (allowed.sum(dim=1, keepdim=True) * rate).round().clamp(min=1)
-    lottery = torch.rand(allowed.shape, generator=generator).masked_fill(~allowed, 2.0)
-    rank = lottery.argsort(dim=1).argsort(dim=1)
-    return allowed & (rank < quota)
+    lottery = torch.rand(allowed.shape, generator=generator, device=allowed.device)
+    rank = lottery.masked_fill(~allowed, 2.0).argsort(dim=1).argsort(dim=1)
+    return allowed & (rank < _quota(allowed.sum(dim=1, keepdim=True), rate))
 
 
-def sentence_pair(
-    text: TokenizedText, room: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Runs of sentences A and B, `room` tokens at most. Half the time B is another document's."""
-    joint = text.random_joint(rng)
-    a = text.before(joint, limit=int(rng.integers(room // 4, room * 3 // 4)) + 1)
-    label = IS_NEXT if rng.random() < 0.5 else NOT_NEXT
-    if label == NOT_NEXT:
-        joint = text.random_joint(rng, away_from=joint)
-    return a, text.after(joint, limit=room - len(a)), label
+def _quota(tokens: Tensor, rate: float) -> Tensor:
+    """A share `rate` of a row's tokens, and at least one."""
+    return (tokens * rate).round().clamp(min=1)
+
+
+def sentence_pairs(
+    text: TokenizedText, tokenizer: Tokenizer, size: int, length: int, rng: np.random.Generator
+) -> Batch:
+    """Rows of [CLS] A [SEP] B [SEP], padded to `length`. Half the B's are another document's."""
+    # As in the paper's code, one row in ten is short, because the texts of later tasks are.
+    room = np.where(rng.random(size) < 0.9, length - 3, rng.integers(4, length - 2, size))
+    a_end = rng.choice(text.joints, size)
+    a_start = text.start_before(a_end, limits=rng.integers(room // 4, room * 3 // 4) + 1)
+    labels = rng.choice([IS_NEXT, NOT_NEXT], size)
+    b_start = np.where(labels == IS_NEXT, a_end, text.joint_elsewhere(a_end, rng))
+    b_end = text.end_after(b_start, limits=room - (a_end - a_start))
+
+    column = np.arange(length)
+    first_sep = 1 + (a_end - a_start)[:, None]
+    last_sep = first_sep + 1 + (b_end - b_start)[:, None]
+    real, in_b = column <= last_sep, column > first_sep
+    offsets = column - 1 + np.where(in_b, b_start[:, None] - first_sep, a_start[:, None])
+    input_ids = np.where(real, text.tokens.take(offsets, mode="clip"), tokenizer.pad_id)
+    input_ids[:, 0] = tokenizer.id(CLS)
+    input_ids[(column == first_sep) | (column == last_sep)] = tokenizer.id(SEP)
+    rows = {
+        "input_ids": input_ids,
+        "attention_mask": real,
+        "token_type_ids": real & in_b,
+        "next_sentence_labels": labels,
+    }
+    return {name: torch.from_numpy(array).long() for name, array in rows.items()}
 
 
 def bert_batch(
-    text: TokenizedText, tokenizer: Tokenizer, size: int, length: int, rng: np.random.Generator
+    text: TokenizedText,
+    tokenizer: Tokenizer,
+    size: int,
+    length: int,
+    rng: np.random.Generator,
+    *,
+    device: torch.device = CPU,
+    mask_rate: float = MASK_RATE,
 ) -> Batch:
-    """Rows of [CLS] A [SEP] B [SEP], masked and padded to `length`."""
-    cls, sep = tokenizer.id(CLS), tokenizer.id(SEP)
-    input_ids = np.full((size, length), tokenizer.pad_id, dtype=np.int64)
-    real, segments = np.zeros_like(input_ids), np.zeros_like(input_ids)
-    next_labels = np.zeros(size, dtype=np.int64)
-    for row in range(size):
-        # As in the paper's code, one row in ten is short, because the texts of later tasks are.
-        room = length - 3 if rng.random() < 0.9 else int(rng.integers(4, length - 2))
-        a, b, next_labels[row] = sentence_pair(text, room, rng)
-        end = len(a) + len(b) + 3
-        input_ids[row, :end] = np.concatenate([[cls], a, [sep], b, [sep]])
-        real[row, :end] = 1
-        segments[row, len(a) + 2 : end] = 1
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    corrupted, labels = mask_tokens(torch.from_numpy(input_ids), tokenizer, generator=generator)
-    return {
-        "input_ids": corrupted,
-        "attention_mask": torch.from_numpy(real),
-        "token_type_ids": torch.from_numpy(segments),
-        "labels": labels,
-        "next_sentence_labels": torch.from_numpy(next_labels),
-    }
+    """Sentence pairs, masked on the device. `positions` lists each row's selected places."""
+    pairs = sentence_pairs(text, tokenizer, size, length, rng)
+    batch = {name: send(rows, device) for name, rows in pairs.items()}
+    generator = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
+    batch["input_ids"], batch["labels"] = mask_tokens(
+        batch["input_ids"], tokenizer, rate=mask_rate, generator=generator
+    )
+    # A short row has fewer, and fills its list up with places that have no label.
+    selected_first = (batch["labels"] == IGNORE).int().argsort(dim=1, stable=True)
+    batch["positions"] = selected_first[:, : int(_quota(torch.tensor(length - 3), mask_rate))]
+    return batch
 
 
 def bert_loss(model: Bert, batch: Batch) -> Losses:
-    """Cross-entropy on the selected tokens ("token") and on the pairs ("next_sentence")."""
+    """Cross-entropy on the selected tokens ("token") and on the pairs ("next_sentence").
+
+    Scoring the vocabulary is costly, so a batch that has `positions` is scored there alone.
+    """
     states = model(
         batch["input_ids"],
         attention_mask=batch["attention_mask"],
         token_type_ids=batch["token_type_ids"],
     ).last_hidden_state
-    selected = batch["labels"] != IGNORE
+    asked, labels = states, batch["labels"]
+    if (positions := batch.get("positions")) is not None:
+        asked = states.gather(1, positions[..., None].expand(-1, -1, states.size(-1)))
+        labels = labels.gather(1, positions)
     return {
-        "token": summed(model.token_logits(states[selected]), batch["labels"][selected]),
+        "token": summed(model.token_logits(asked), labels),
         "next_sentence": summed(model.next_sentence_logits(states), batch["next_sentence_labels"]),
     }
 
 
 def gpt_batch(
-    text: TokenizedText, tokenizer: Tokenizer, size: int, length: int, rng: np.random.Generator
+    text: TokenizedText,
+    tokenizer: Tokenizer,
+    size: int,
+    length: int,
+    rng: np.random.Generator,
+    *,
+    device: torch.device = CPU,
 ) -> Batch:
     """Windows of running text, where each position's label is the token that follows it."""
     starts = rng.integers(len(text.tokens) - length, size=(size, 1))
-    windows = torch.from_numpy(text.tokens[starts + np.arange(length + 1)].astype(np.int64))
+    windows = send(torch.from_numpy(text.tokens[starts + np.arange(length + 1)]).long(), device)
     return {"input_ids": windows[:, :-1], "labels": windows[:, 1:]}
 
 
 def gpt_loss(model: Gpt, batch: Batch) -> Losses:
     """Cross-entropy on every next token ("token")."""
     states = model(batch["input_ids"]).last_hidden_state
-    return {"token": summed(model.token_logits(states).flatten(0, 1), batch["labels"].flatten())}
+    return {"token": summed(model.token_logits(states), batch["labels"])}
 
 
-def summed(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Cross-entropy as a sum, and the number of labels in it."""
-    total = F.cross_entropy(logits, labels, ignore_index=IGNORE, reduction="sum")
-    return total, (labels != IGNORE).sum()
+def label_count(batch: Batch, loss: str) -> Tensor:
+    """The count that the loss of this name will give, known before any model has run.
+
+    Its labels are the batch's "NAME_labels" if there are any, and otherwise its "labels".
+    """
+    return (batch.get(f"{loss}_labels", batch["labels"]) != IGNORE).sum()

@@ -46,12 +46,13 @@ def _apart_from_the_users_files(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("MINIBERT_DATA_MIRROR", "MINIBERT_CLASS_SEED", "NO_PROXY", "no_proxy"):
             patch.delenv(name, raising=False)
-        for name in ("MINIBERT_CACHE", "HF_HUB_CACHE", "IPYTHONDIR", "JUPYTER_CONFIG_DIR"):
+        for name in ("MINIBERT_CACHE", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "IPYTHONDIR"):
             patch.setenv(name, str(home / name.lower()))
-        for name in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
+        for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
             patch.setenv(name, str(home / name.lower()))
         for name in ("HTTPS_PROXY", "https_proxy"):  # nothing listens here, so downloads fail
             patch.setenv(name, "http://127.0.0.1:9")
+        patch.setenv("HF_DATASETS_OFFLINE", "1")  # or it retries for half a minute
         patch.setenv("MINIBERT_PROFILE", "quick")
         patch.setenv("OMP_NUM_THREADS", "1")
         yield

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 FIRST_ENVIRONMENT = dict(os.environ)
 HUB_REFUSED = "the Hub did not give"
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+SMALL = ["--width", "32", "--heads", "2", "--layers", "1", "--vocab", "300", "--length", "16"]
 
 
 def run(*command, **options):

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import minibert.cli
-from minibert.cli import new_app, run_app
+from minibert.cli import AsJson, new_app, run_app
 from minibert_course import workspace
 from minibert_course.lab import open_lab, put_commands_on_path
 from minibert_course.syllabus import find_unit
@@ -120,7 +120,7 @@ def class_grade(
     folder: ClassFolder,
     unit: UnitName,
     student: Annotated[str | None, Option(metavar="ID", help="Grade only this student.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Autograde the notebooks in DIR/submitted."""
     from minibert_course.grading import classroom

@@ -7,11 +7,12 @@ import torch
 from IPython import get_ipython
 from IPython.display import HTML, Markdown, display
 
+from minibert.data.documents import held_out_sentences
 from minibert.errors import MinibertError
 from minibert_course.checks import being_graded, check, check_held_back, passes, try_out
 from minibert_course.experiments import sweep
 from minibert_course.experiments.claims import Claim, claims_table
-from minibert_course.experiments.corpus import course_corpus, held_out_sentences
+from minibert_course.experiments.corpus import course_corpus
 from minibert_course.experiments.runner import Experiment
 from minibert_course.lab import put_commands_on_path
 from minibert_course.profiles import profile, sized

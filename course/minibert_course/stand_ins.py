@@ -1,11 +1,14 @@
 """What a lesson uses when a download cannot be had. It says so in one line, and goes on."""
 
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import minibert
 from minibert.data import fetch, read_documents
+from minibert.data.samples import ewt, spread
+from minibert.data.treebanks import Sentence
 from minibert.errors import UnavailableError
 from minibert.sources import course_checkpoints, locate
 
@@ -31,6 +34,20 @@ def encyclopedia_text() -> tuple[str, list[str]]:
         )
     paragraphs = [line for line in lines if len(line) > 400 and "<unk>" not in line]
     return "WikiText-2", [" ".join(text.replace("@", "").split()) for text in paragraphs]
+
+
+@cache
+def tagged_sentences() -> tuple[str, list[Sentence], list[Sentence]]:
+    """Their name for a table, and sentences to tune a tagger on and to test it on."""
+    try:
+        return "EWT", spread(ewt("dev"), 200), spread(ewt("test"), 1000)
+    except UnavailableError:
+        print("Could not download EWT, so a few model-written, model-labelled sentences stand in.")
+    sentences = []
+    for line in Path(__file__).with_name("stand_in_tagged.txt").read_text("utf-8").splitlines():
+        words, tags = zip(*(word.split("/") for word in line.split()), strict=True)
+        sentences.append(Sentence(words, tags, (None,) * len(words), ("_",) * len(words)))
+    return "model-written stand-in", sentences[::2], sentences[1::2]
 
 
 def open_in_transformers(name: str) -> Any:

@@ -8,9 +8,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from minibert.errors import MinibertError, UnavailableError
+from minibert.folders import cache_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +41,6 @@ def catalogue() -> dict[str, DataSet]:
         name: DataSet(name=name, **entry | {"files": tuple(DataFile(**f) for f in entry["files"])})
         for name, entry in entries.items()
     }
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("MINIBERT_CACHE") or user_cache_path("minibert"))
 
 
 def fetch(name: str, *, file: str | None = None) -> Path:

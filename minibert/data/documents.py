@@ -1,13 +1,13 @@
-"""Pre-training text as a list of documents: the default corpus, or the user's own files."""
+"""Pre-training text as documents: the default corpus, cutting prose up, and holding some out."""
 
 import csv
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from charset_normalizer import from_bytes
+import numpy as np
 
 from minibert.data.catalogue import fetch
 from minibert.errors import MinibertError
@@ -16,10 +16,8 @@ from minibert.errors import MinibertError
 LONGEST_SENTENCE = 400
 SHORTEST_DOCUMENT, LONGEST_DOCUMENT = 500, 4_000
 SMALLEST_CORPUS = 5_000
-LARGEST_CORPUS_MB = 1_000
 
 HELD_OUT_SHARE = 0.02
-STRUCTURED_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".docx", ".pdf"}
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?= )|(?<=[.!?][\"')”’])(?= )|(?<=[。！？])")
 _FITTING_STRETCH = re.compile(rf".{{1,{LONGEST_SENTENCE}}}(?= |$)|.{{1,{LONGEST_SENTENCE}}}")
@@ -27,46 +25,33 @@ _FITTING_STRETCH = re.compile(rf".{{1,{LONGEST_SENTENCE}}}(?= |$)|.{{1,{LONGEST_
 
 def default_documents() -> list[str]:
     """IMDB reviews and State of the Union addresses. Both are installed with the package."""
-    with fetch("movie_reviews").open(encoding="utf-8", newline="") as file:
-        reviews = [row["text"] for row in csv.DictReader(file) if row["source"] == "imdb"]
+    reviews = [text for text, _ in labelled_reviews("imdb")]
     speeches = [path.read_text(encoding="utf-8") for path in sorted(fetch("sotu").glob("*.txt"))]
     return [" ".join(text.replace("<br />", " ").split()) for text in reviews + speeches]
 
 
-def read_documents(files: Iterable[str | Path]) -> list[str]:
-    """Documents from plain text files, in which a blank line ends a document.
-
-    Short documents are joined to the next and long ones cut, so any layout of prose will do.
-    """
-    paths = [Path(file) for file in files]
-    for path in paths:
-        if not path.is_file():
-            problem = "is a folder" if path.is_dir() else "does not exist"
-            raise MinibertError(f"The corpus {path} {problem}. Give the path of a text file.")
-        if path.suffix.lower() in STRUCTURED_SUFFIXES:
-            raise MinibertError(f"{path} is not plain text. Save its text as a .txt file.")
-    if sum(path.stat().st_size for path in paths) > LARGEST_CORPUS_MB * 10**6:
-        raise MinibertError(
-            f"The corpus is over the limit of {LARGEST_CORPUS_MB:,} MB. Give a part of it."
-        )
-    return [document for path in paths for document in _documents_in(_text_of(path))]
+def labelled_reviews(source: str) -> list[tuple[str, bool]]:
+    """The texts of "imdb" or "rotten_tomatoes", each with whether it is favourable."""
+    with fetch("movie_reviews").open(encoding="utf-8", newline="") as file:
+        rows = csv.DictReader(file)
+        return [(row["text"], row["label"] == "1") for row in rows if row["source"] == source]
 
 
-def _text_of(path: Path) -> str:
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise MinibertError(f"{path} is not readable as text. Save it as plain text in UTF-8.")
-    return unicodedata.normalize("NFC", "\n".join(str(decoded).splitlines()))
-
-
-def _documents_in(text: str) -> Iterator[str]:
-    paragraphs = [" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text)]
+def documents_from(paragraphs: Iterable[str]) -> Iterator[str]:
+    """Join short paragraphs to the next and cut long ones, so that any layout of prose will do."""
+    tidy = filter(None, (" ".join(unicodedata.normalize("NFC", p).split()) for p in paragraphs))
+    opening: list[str] = []
+    size = 0
+    while size < 10 * LONGEST_DOCUMENT and (paragraph := next(tidy, "")):
+        opening.append(paragraph)
+        size += len(paragraph)
     # A short text is cut finer, so that there are documents to hold out.
-    longest = min(LONGEST_DOCUMENT, max(SHORTEST_DOCUMENT, sum(map(len, paragraphs)) // 10))
+    longest = min(LONGEST_DOCUMENT, max(SHORTEST_DOCUMENT, size // 10))
     document = ""
-    for paragraph in paragraphs:
-        for sentence in sentences_of(" " + paragraph):
-            document += sentence
+    for paragraph in chain(opening, tidy):
+        fits = len(document) + len(paragraph) < longest
+        for stretch in [" " + paragraph] if fits else sentences_of(" " + paragraph):
+            document += stretch
             if len(document) >= longest:
                 yield document.strip()
                 document = ""
@@ -87,26 +72,34 @@ def sentences_of(document: str) -> list[str]:
     ]
 
 
-def split_documents(documents: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Documents to train on and to hold out, in an order that depends on their text alone.
+def split_documents(documents: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of the documents to train on and to hold out, in an order set by their text.
 
     Copies of a held-out document are dropped, or the model would be tested on text it had read.
     """
-    size = sum(map(len, documents))
+    facts = ((hashlib.sha256(text.encode()).digest()[:8], len(text)) for text in documents)
+    table = np.fromiter(facts, dtype=[("hash", "S8"), ("length", np.int64)])
+    hashes, size = table["hash"], table["length"].sum()
     if size < SMALLEST_CORPUS:
         problem = f"is too small, at {size:,} characters" if size else "is empty"
         raise MinibertError(
             f"The corpus {problem}. Give at least {SMALLEST_CORPUS:,} characters of text "
             "(about 1,000 words); a model needs millions of words to learn much."
         )
-    shuffled = sorted(documents, key=lambda text: hashlib.sha256(text.encode()).digest())
-    # A held-out document needs two sentences, to make a pair from.
-    distinct = [text for text in dict.fromkeys(shuffled) if len(text) > LONGEST_SENTENCE]
+    _, distinct = np.unique(hashes, return_index=True)
+    distinct = distinct[table["length"][distinct] > LONGEST_SENTENCE]  # a pair takes two sentences
     if len(distinct) < 4:
         raise MinibertError(
             f"The corpus makes only {len(distinct)} different documents, and it takes 4 to hold "
             "some out. Give more text, with a blank line between documents."
         )
     held_out = distinct[: max(2, round(len(distinct) * HELD_OUT_SHARE))]
-    hidden = set(held_out)
-    return [text for text in shuffled if text not in hidden], held_out
+    shuffled = hashes.argsort(kind="stable")
+    return shuffled[~np.isin(hashes[shuffled], hashes[held_out])], held_out
+
+
+def held_out_sentences() -> list[str]:
+    """Sentences of ordinary length from the documents that no course model was trained on."""
+    documents = default_documents()
+    sentences = chain(*(sentences_of(documents[i]) for i in split_documents(documents)[1]))
+    return [sentence.strip() for sentence in sentences if 40 <= len(sentence) <= 160]

@@ -1,26 +1,30 @@
 """The one training loop. It knows no architecture and no task, and it prints and saves nothing."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from minibert.devices import autocast, find_precision, send
 from minibert.errors import MinibertError
-from minibert.objectives import Batch, Losses
+from minibert.objectives import Batch, Losses, label_count
+from minibert.training import parallel
+from minibert.training.optimizer import Optimizer, restore, state_of
 
 
 @dataclass(frozen=True)
 class Step:
-    """The state of a run after one update."""
+    """A run after one update. With the weights, it is all that `resume` needs."""
 
     number: int  # updates so far
-    seconds: float  # spent in updates; what the caller does between them is not counted
+    seconds: float  # since the first update ended: compiling and warming up are not counted
     progress: float  # from 0 to 1
     losses: dict[str, Tensor]  # means over this step's batch
+    state: Callable[[], dict[str, Tensor]]  # the optimizer's memory; ask before the next step
 
 
 def train(
@@ -32,44 +36,55 @@ def train(
     *,
     steps: int | None = None,
     minutes: float | None = None,
+    precision: torch.dtype | None = None,
+    accumulate: int = 1,
+    resume: Step | None = None,
 ) -> Iterator[Step]:
-    """Train with AdamW for `steps` or for `minutes`, yielding after each update.
+    """Train for `steps` or for `minutes`, yielding after each update.
 
     Each group's "lr" is its peak rate, and `schedule(progress)` is the share of it to use.
+    `precision` suits the hardware unless given. `accumulate` runs each batch in that many parts.
     Progress bars, plots and saving belong in the caller's `for step in train(...)`.
     """
     if (steps is None) == (minutes is None) or not (steps or minutes or 0) > 0:
         raise MinibertError("Say how long to train: either steps or minutes, above zero.")
-    optimizer = torch.optim.AdamW([dict(group) for group in groups], betas=(0.9, 0.98), fused=True)
     device = next(model.parameters()).device
-    seconds = progress = 0.0
-    for step in itertools.count():
-        started = time.perf_counter()
+    precision = precision or find_precision(device)
+    optimizer = Optimizer(groups)
+    scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
+    step = resume or Step(number=0, seconds=0.0, progress=0.0, losses={}, state=dict)
+    restore(optimizer, scaler, step.state())
+    started = None
+    while step.progress < 1:
         model.train()
         for group, peak in zip(optimizer.param_groups, groups, strict=True):
-            group["lr"] = peak["lr"] * schedule(progress)
+            group["lr"] = peak["lr"] * schedule(step.progress)
 
-        inputs = {name: tensor.to(device) for name, tensor in batch(step).items()}
-        means = {name: total / n.clamp(min=1) for name, (total, n) in loss(model, inputs).items()}
+        whole = {name: send(rows, device) for name, rows in batch(step.number).items()}
+        means: dict[str, Tensor] = {}
         optimizer.zero_grad()
-        torch.stack(list(means.values())).sum().backward()
+        for part in parallel.my_parts(whole, accumulate):
+            with autocast(device, precision):
+                losses = loss(model, part)
+            shares = {  # of the whole batch's mean, so that the parts' gradients just add up
+                name: total / (count if part is whole else label_count(whole, name)).clamp(min=1)
+                for name, (total, count) in losses.items()
+            }
+            scaler.scale(torch.stack([*shares.values()]).sum()).backward()
+            means = {name: means.get(name, 0) + share.detach() for name, share in shares.items()}
+        gradients = [p.grad for p in model.parameters() if p.grad is not None]
+        parallel.add_up([*gradients, *means.values()])
+
+        scaler.unscale_(optimizer)
         nn.utils.clip_grad_norm_(model.parameters(), max_norm=1.0)
-        optimizer.step()
+        scaler.step(optimizer)
+        scaler.update()
 
-        seconds += time.perf_counter() - started
-        progress = min(1.0, seconds / (60 * minutes) if minutes else (step + 1) / (steps or 1))
-        yield Step(step + 1, seconds, progress, {name: x.detach() for name, x in means.items()})
-        if progress == 1.0:
-            return
-
-
-def parameter_groups(model: nn.Module, rate: float) -> list[dict[str, Any]]:
-    """BERT's weight decay of 0.01 for matrices, and none for biases and LayerNorm."""
-    parameters = list(model.parameters())
-    return [
-        {"params": [p for p in parameters if p.dim() > 1], "lr": rate, "weight_decay": 0.01},
-        {"params": [p for p in parameters if p.dim() <= 1], "lr": rate, "weight_decay": 0.0},
-    ]
+        started = time.perf_counter() - step.seconds if started is None else started
+        number, seconds = step.number + 1, parallel.largest(time.perf_counter() - started)
+        progress = min(1.0, seconds / (60 * minutes) if minutes else number / (steps or 1))
+        step = Step(number, seconds, progress, means, partial(state_of, optimizer, scaler))
+        yield step
 
 
 def trapezoid(progress: float, *, warm_up: float = 0.05, decay: float = 0.5) -> float:

@@ -1,63 +1,42 @@
-"""Documents to a corpus, and a corpus to all that the training loop asks for."""
+"""A corpus as a task: all that the training loop asks for, and a fixed held-out test."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from minibert.architectures import Model, architecture
 from minibert.bert import Bert
-from minibert.data.documents import split_documents
-from minibert.data.tokenized import TokenizedText
 from minibert.errors import MinibertError
 from minibert.objectives import IGNORE, Batch
-from minibert.tokenizer import Tokenizer
 from minibert.training.baselines import Counts
+from minibert.training.corpus import Corpus
 from minibert.training.head_start import start_at_frequencies, start_heads_local
 
-TOKENIZER_CHARACTERS = 10_000_000  # more text hardly changes a vocabulary of this size
 HELD_OUT_TOKENS = 32_768
 SHORTEST_LENGTH = 8
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """Tokenized text. Neither the model nor its tokenizer is trained on the held-out part."""
-
-    arch: str
-    tokenizer: Tokenizer
-    train: TokenizedText
-    held_out: TokenizedText
-
-    @cached_property
-    def token_counts(self) -> Tensor:
-        """How often each token occurs in the training text."""
-        return torch.from_numpy(np.bincount(self.train.tokens, minlength=self.tokenizer.vocab_size))
-
-
-def prepare(documents: Sequence[str], *, arch: str = "bert", vocab_size: int = 4096) -> Corpus:
-    """Hold some documents out, learn a vocabulary from the others, and tokenize both."""
-    train, held_out = split_documents(documents)
-    enough = np.cumsum([len(text) for text in train]).searchsorted(TOKENIZER_CHARACTERS) + 1
-    tokenizer = architecture(arch).train_tokenizer(train[:enough], vocab_size)
-    parts = [TokenizedText(part, tokenizer) for part in (train, held_out)]
-    if not all(part.can_make_pairs for part in parts):
-        raise MinibertError(
-            "The corpus has too little text that can be tokenized. "
-            "Give documents of ordinary prose."
-        )
-    return Corpus(arch, tokenizer, *parts)
-
-
 class Pretraining:
-    """A corpus as a task: `batch` and `loss` for the loop, and a fixed held-out test."""
+    """Gives `batch` and `loss` for the loop. Batches and new models are made on `device`.
+
+    With `short_length`, nine batches in ten hold the same number of tokens in more and shorter
+    rows, where attention costs less. (The paper puts its short nine tenths first.) `mask_rate`
+    changes the share of tokens that BERT predicts in training; the held-out test keeps to 15%.
+    """
 
     def __init__(
-        self, corpus: Corpus, *, batch_size: int = 32, length: int = 64, seed: int = 0
+        self,
+        corpus: Corpus,
+        *,
+        batch_size: int = 32,
+        length: int = 64,
+        short_length: int | None = None,
+        mask_rate: float | None = None,
+        seed: int = 0,
+        device: torch.device | str = "cpu",
     ) -> None:
         longest = min(len(corpus.train.tokens), len(corpus.held_out.tokens)) - 1
         if not SHORTEST_LENGTH <= length <= longest:
@@ -66,9 +45,19 @@ class Pretraining:
                 f"{len(corpus.held_out.tokens):,} tokens. Give a length from {SHORTEST_LENGTH} "
                 f"to {longest:,}, or more text."
             )
+        if short_length is not None and not SHORTEST_LENGTH <= short_length <= length:
+            raise MinibertError(
+                f"The short length is {short_length}. Give one from {SHORTEST_LENGTH} to {length}."
+            )
         self.corpus, self.batch_size, self.length, self.seed = corpus, batch_size, length, seed
+        self.short_length, self.device = short_length or length, torch.device(device)
         self._arch = architecture(corpus.arch)
         self.loss = self._arch.loss
+        self._draw = partial(self._arch.batch, corpus.train, corpus.tokenizer, device=self.device)
+        if mask_rate is not None:
+            if not (self._arch.masked and 0 < mask_rate < 1):
+                raise MinibertError("A masking rate is for BERT alone, and lies between 0 and 1.")
+            self._draw = partial(self._draw, mask_rate=mask_rate)
 
     def new_model(
         self, *, layers: int = 2, width: int = 128, heads: int = 4, head_start: bool = True
@@ -86,12 +75,15 @@ class Pretraining:
             model = self._arch.model(config)
         if head_start and isinstance(model, Bert):
             start_heads_local(model)
-            start_at_frequencies(model, self.corpus.token_counts)
-        return model
+            counts = np.bincount(self.corpus.sample, minlength=config.vocab_size)
+            start_at_frequencies(model, torch.from_numpy(counts))
+        return model.to(self.device)
 
     def batch(self, step: int) -> Batch:
         """The batch for `step`. It depends on the seed and the step alone."""
-        return self._draw(self.corpus.train, self.batch_size, [self.seed, step])
+        length = self.short_length if step % 10 else self.length
+        rows = self.batch_size * self.length // length
+        return self._draw(rows, length, np.random.default_rng([self.seed, step]))
 
     @torch.no_grad()
     def held_out_loss(self, model: nn.Module) -> float:
@@ -117,7 +109,7 @@ class Pretraining:
         else:
             left, right = shown, torch.full_like(shown, -1)
         answers, *neighbours = (ids[labels != IGNORE].numpy() for ids in (labels, left, right))
-        counts = Counts(self.corpus.train.tokens, tokenizer.vocab_size)
+        counts = Counts(self.corpus.sample, tokenizer.vocab_size)
         return {
             "frequency": counts.frequency_loss(answers),
             "neighbours": counts.neighbour_loss(answers, *neighbours),
@@ -126,30 +118,13 @@ class Pretraining:
     @cached_property
     def _held_out_batches(self) -> list[Batch]:
         """The same questions for every seed and batch size, so that runs can be compared."""
-        rows = max(1, 2048 // self.length)
-        tokens = min(HELD_OUT_TOKENS, 4 * len(self.corpus.held_out.tokens))
+        text, tokenizer = self.corpus.held_out, self.corpus.tokenizer
+        rows, tokens = max(1, 2048 // self.length), min(HELD_OUT_TOKENS, 4 * len(text.tokens))
         batches = [
-            self._draw(self.corpus.held_out, rows, [index])
+            self._arch.batch(text, tokenizer, rows, self.length, np.random.default_rng([index]))
             for index in range(max(1, tokens // (rows * self.length)))
         ]
         if self._arch.masked:  # a token left in view is too easy, and counting could not use it
             for batch in batches:
-                batch["labels"][batch["input_ids"] != self.corpus.tokenizer.mask_id] = IGNORE
+                batch["labels"][batch["input_ids"] != tokenizer.mask_id] = IGNORE
         return batches
-
-    def _draw(self, text: TokenizedText, size: int, key: list[int]) -> Batch:
-        rng = np.random.default_rng(key)
-        return self._arch.batch(text, self.corpus.tokenizer, size, self.length, rng)
-
-
-def find_device(*, name: str | None = None) -> torch.device:
-    """The device called `name`, or else the best at hand: CUDA, Apple's MPS, the CPU."""
-    if name is None:
-        mps = "mps" if torch.backends.mps.is_available() else "cpu"
-        name = "cuda" if torch.cuda.is_available() else mps
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise MinibertError(
-            f"torch cannot use the device {name!r}. Use cpu, or see what `minibert doctor` says."
-        ) from error

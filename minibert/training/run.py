@@ -1,129 +1,225 @@
-"""What `minibert pretrain` puts around the loop: progress, held-out scores, Ctrl-C and saving."""
+"""What `minibert pretrain` puts around the loop: progress, held-out scores, saving and resuming."""
 
+import io
 import math
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+import time
+from collections.abc import Collection, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from matplotlib.figure import Figure
+from torch import Tensor
 from tqdm import tqdm
 
+from minibert.analysis.likelihood import zero_shot_sentiment
 from minibert.architectures import Model, architecture
 from minibert.checkpoints import write_checkpoint
-from minibert.data.documents import default_documents, read_documents
+from minibert.data.samples import short_reviews
+from minibert.devices import describe, find_device, find_precision
 from minibert.errors import MinibertError
-from minibert.folders import new_folder, write_json
-from minibert.training.loop import Step, parameter_groups, train, trapezoid
-from minibert.training.pretraining import Pretraining, find_device, prepare
+from minibert.folders import write_file, write_json
+from minibert.gpt import Gpt
+from minibert.training import parallel
+from minibert.training.corpus import open_corpus
+from minibert.training.guards import claimed, failures_explained, signals_noted
+from minibert.training.loop import Step, train, trapezoid
+from minibert.training.optimizer import parameter_groups
+from minibert.training.pretraining import Pretraining
+from minibert.training.record import (
+    RECORD,
+    RESUME,
+    Record,
+    Settings,
+    load_run,
+    loss_plot,
+    read_record,
+    save_run,
+)
 
-FORMAT = 1
 EVALUATIONS = 10
+SENTIMENT_REVIEWS = 1000
+# With a step and the next save on top, a kill costs at most 30 seconds, or ten saves' time.
+SECONDS_BETWEEN_SAVES, SAVE_TIMES_BETWEEN_SAVES = 20.0, 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    arch: str
-    corpus: list[str]
-    minutes: float | None
-    steps: int | None
-    layers: int
-    width: int
-    heads: int
-    vocab: int
-    batch_size: int
-    length: int
-    rate: float
-    seed: int
+class Hardware:
+    """How a run is computed. Unlike its settings, this may change when it is resumed."""
+
     device: str | None
+    precision: str | None
+    accumulate: int
+    compile: bool
+
+
+def pretrain(
+    out: Path, settings: Settings, hardware: Hardware, *, resume: bool, given: Collection[str]
+) -> tuple[Record | None, int]:
+    """Train into `out`. On resuming, a setting that is not among the `given` is the run's own.
+
+    Returns the record (in the first process only), and the signal that stopped the run, or 0.
+    """
+    device = find_device(name=hardware.device)
+    with parallel.joined(device), failures_explained(out):
+        leads = parallel.rank() == 0
+        with claimed(out, resume=resume) if leads else nullcontext():
+            record = read_record(out) if resume else None
+            if parallel.differs(record.steps if record else 0):
+                raise MinibertError(f"The machines see different runs in {out}. Share one folder.")
+            if record:
+                settings = _resumed(record.settings, settings, given, out)
+            signal = 0
+            if not (record and record.finished):
+                record, signal = _train(out, settings, hardware, device, record)
+            if leads and record.finished:
+                (out / RESUME).unlink(missing_ok=True)
+    return record if leads else None, signal
+
+
+def _resumed(earlier: Settings, now: Settings, given: Collection[str], out: Path) -> Settings:
+    """A corpus may have moved, so it is compared later, by its text."""
+    for name, was in vars(earlier).items():
+        if name in given and name != "corpus" and getattr(now, name) != was:
+            flag = f"--{name.replace('_', '-')}"
+            raise MinibertError(
+                f"The run in {out} was started with{f' {flag} {was}' if was else f'out {flag}'}. "
+                "Leave that option out to resume it, or choose another --out for a new run."
+            )
+    return replace(earlier, corpus=now.corpus or earlier.corpus)
+
+
+def _train(
+    out: Path, settings: Settings, hardware: Hardware, device: torch.device, record: Record | None
+) -> tuple[Record, int]:
+    precision = find_precision(device, name=hardware.precision)
+    task, model = _task_and_model(settings, device)
+    checksum = task.corpus.checksum
+    if parallel.differs(int(checksum[:12], 16)):
+        raise MinibertError("The machines have different text. Give each the same --corpus.")
+    if record and record.corpus_checksum != checksum:
+        raise MinibertError(
+            f"The run in {out} was started on other text. Give the same --corpus to resume it, "
+            "or choose another --out for a new run."
+        )
+    last = load_run(out, record, model) if record else None
+    record = record or Record(settings=settings, corpus_checksum=checksum)
+    record.settings = settings
+    parallel.copy_from_first(model.parameters())
+    steps = train(
+        model,
+        parameter_groups(model, settings.rate, muon=settings.muon),
+        trapezoid,
+        task.batch,
+        torch.compile(task.loss, dynamic=False) if hardware.compile else task.loss,
+        steps=settings.steps,
+        minutes=settings.minutes,
+        precision=precision,
+        accumulate=hardware.accumulate,
+        resume=last,
+    )
+    if parallel.rank() > 0:
+        with signals_noted() as noted:
+            return record, next((signal for _, signal in _until(steps, noted) if signal), 0)
+
+    machine = describe(device, precision) + f", {parallel.processes()} process(es)"
+    record.hardware = list(dict.fromkeys([*record.hardware, machine]))
+    size = sum(parameter.numel() for parameter in model.parameters())
+    print(
+        f"Training {size:,} parameters on {len(task.corpus.train.tokens):,} tokens"
+        f"{f', from step {last.number:,}' if last else ''}: {machine}.",
+        file=sys.stderr,
+    )
+    keeper = _Keeper(out, record, task, model)
+    signal = keeper.follow(steps)
+    keeper.conclude()
+    return record, signal
+
+
+def _task_and_model(settings: Settings, device: torch.device) -> tuple[Pretraining, Model]:
+    def chosen(*names: str) -> dict[str, Any]:
+        return {name: getattr(settings, name) for name in names}
+
+    shape = chosen("layers", "width", "heads")
+    architecture(settings.arch).config(vocab_size=settings.vocab, **shape)  # refuse it early
+    corpus = open_corpus(
+        settings.corpus, vocab_size=settings.vocab, progress=True, **chosen("column", "arch")
+    )
+    rows = chosen("batch_size", "length", "short_length", "mask_rate", "seed")
+    task = Pretraining(corpus, device=device, **rows)
+    return task, task.new_model(**shape)
+
+
+def _until(steps: Iterator[Step], noted: list[int]) -> Iterator[tuple[Step, int]]:
+    """Each step, and the signal, if any process got one, that makes it the last."""
+    for step in steps:
+        signal = int(parallel.largest(noted[0] if noted else 0))
+        yield step, signal if step.progress < 1 else 0
+        if signal:
+            return
 
 
 @dataclass
-class History:
-    """Losses are (step, nats per token). `training` is averaged between its entries."""
+class _Keeper:
+    """The first process's extra work: the progress bar, the scores and the saves."""
 
-    baselines: dict[str, float]
-    held_out: list[tuple[int, float]]
-    training: list[tuple[int, float]] = field(default_factory=list)
-    steps: int = 0
-    seconds: float = 0.0
-    interrupted: bool = False
+    out: Path
+    record: Record
+    task: Pretraining
+    model: Model
 
-
-def pretrain(settings: Settings, out: Path) -> History:
-    """Train a new model and leave it in `out`, with run.json and loss.png. Ctrl-C saves early."""
-    shape: dict[str, Any] = {
-        "layers": settings.layers,
-        "width": settings.width,
-        "heads": settings.heads,
-    }
-    # Whatever can be refused is refused before the slow part begins.
-    architecture(settings.arch).config(vocab_size=settings.vocab, **shape)
-    device = find_device(name=settings.device)
-    with new_folder(out) as draft:
-        documents = read_documents(settings.corpus) if settings.corpus else default_documents()
-        print("Learning a vocabulary and tokenizing the text...", file=sys.stderr)
-        corpus = prepare(documents, arch=settings.arch, vocab_size=settings.vocab)
-        del documents
-        task = Pretraining(
-            corpus, batch_size=settings.batch_size, length=settings.length, seed=settings.seed
-        )
-        model = task.new_model(**shape).to(device)
-        size = sum(parameter.numel() for parameter in model.parameters())
-        print(
-            f"Training {size:,} parameters on {len(corpus.train.tokens):,} tokens, on {device}.",
-            file=sys.stderr,
-        )
-        groups = parameter_groups(model, settings.rate)
-        budget: dict[str, Any] = {"steps": settings.steps, "minutes": settings.minutes}
-        steps = train(model, groups, trapezoid, task.batch, task.loss, **budget)
-        history = _follow(steps, task, model)
-        write_checkpoint(model, corpus.tokenizer, draft)
-        ran_on = {"device": str(device), "threads": torch.get_num_threads()}
-        record = {"format": FORMAT, "settings": asdict(settings), **ran_on, **asdict(history)}
-        write_json(draft / "run.json", record)
-        _plot(history).savefig(draft / "loss.png", dpi=120)
-    return history
-
-
-def _follow(steps: Iterator[Step], task: Pretraining, model: Model) -> History:
-    history = History(task.baselines(), held_out=[(0, task.held_out_loss(model))])
-    recent: list[float] = []
-    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    try:
-        with tqdm(total=1.0, bar_format=layout, mininterval=1) as bar:
-            for step in steps:
-                history.steps, history.seconds = step.number, step.seconds
-                recent.append(float(step.losses["token"]))
-                if not math.isfinite(recent[-1]):
-                    raise MinibertError(
-                        f"The loss stopped being a number at step {step.number}. Lower --rate."
-                    )
-                if step.progress * 100 >= len(history.training) + 1:
-                    history.training.append((step.number, sum(recent) / len(recent)))
+    def follow(self, steps: Iterator[Step]) -> int:
+        record, signal = self.record, 0
+        recent: list[Tensor] = []  # left on the device: reading one would wait for its step
+        save_at = time.monotonic() + SECONDS_BETWEEN_SAVES
+        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        bar = tqdm(total=1.0, initial=record.progress, bar_format=layout, mininterval=1)
+        with bar, signals_noted() as noted:
+            for step, signal in _until(steps, noted):
+                before = record.progress
+                record.steps, record.seconds = step.number, step.seconds
+                record.progress = step.progress
+                recent.append(step.losses["token"])
+                if int(100 * step.progress) > int(100 * before):
+                    record.training.append((step.number, float(torch.stack(recent).mean())))
                     recent.clear()
-                if step.progress * EVALUATIONS >= len(history.held_out):
-                    history.held_out.append((step.number, task.held_out_loss(model)))
-                latest = f"step {step.number}, held-out loss {history.held_out[-1][1]:.2f}"
-                bar.set_postfix_str(latest, refresh=False)
+                    if not math.isfinite(record.training[-1][1]):
+                        raise FloatingPointError
+                if signal or step.progress == 1 or time.monotonic() >= save_at:
+                    began = time.monotonic()
+                    save_run(self.out, record, self.model, self.task.corpus.tokenizer, step)
+                    took = time.monotonic() - began
+                    save_at = began + max(SECONDS_BETWEEN_SAVES, SAVE_TIMES_BETWEEN_SAVES * took)
+                if int(EVALUATIONS * step.progress) > int(EVALUATIONS * before):
+                    self._score()
+                score = f", held-out loss {record.held_out[-1][1]:.2f}" if record.held_out else ""
+                bar.set_postfix_str(f"step {step.number}{score}", refresh=False)
                 bar.update(step.progress - bar.n)
-    except KeyboardInterrupt:
-        history.interrupted = True
-    if history.held_out[-1][0] != history.steps:
-        history.held_out.append((history.steps, task.held_out_loss(model)))
-    return history
+        return signal
 
+    def conclude(self) -> None:
+        record, picture = self.record, io.BytesIO()
+        self._score()
+        record.baselines = self.task.baselines()
+        loss_plot(record).savefig(picture, format="png", dpi=120)
+        write_file(self.out / "loss.png", picture.getvalue())
+        # Again, for a run that was killed in the middle of its last save.
+        write_checkpoint(self.model, self.task.corpus.tokenizer, self.out)
+        record.finished = record.progress == 1
+        write_json(self.out / RECORD, record.stored())
 
-def _plot(history: History) -> Figure:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    if history.training:
-        axes.plot(*zip(*history.training, strict=True), color="0.7", label="training batches")
-    axes.plot(*zip(*history.held_out, strict=True), "o-", label="held-out text")
-    for (name, loss), dashes in zip(history.baselines.items(), ("--", ":"), strict=True):
-        axes.axhline(loss, color="black", linestyle=dashes, label=f"baseline: {name}")
-    axes.set(xlabel="step", ylabel="loss (nats per predicted token)")
-    figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize="small")
-    return figure
+    def _score(self) -> None:
+        record, model = self.record, self.model
+        if record.held_out and record.held_out[-1][0] == record.steps:
+            return
+        record.held_out.append((record.steps, self.task.held_out_loss(model)))
+        if isinstance(model, Gpt) and not record.settings.corpus:
+            score = zero_shot_sentiment(model.eval(), self.task.corpus.tokenizer, self._reviews)
+            record.sentiment.append((record.steps, score))
+
+    @cached_property
+    def _reviews(self) -> list[tuple[str, bool]]:
+        return short_reviews(SENTIMENT_REVIEWS)

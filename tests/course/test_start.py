@@ -84,7 +84,7 @@ def test_set_up_goes_on_without_the_cuda_build_or_the_pins(start, monkeypatch, c
     with_card(monkeypatch, b"581.29, 8.9\n")
     start.refused = ("+cu130", "--constraint")
     start.set_up()
-    assert start.installs[-1] == "--editable .[test]"
+    assert start.installs[-1] == "--editable .[data,test]"
     out = capsys.readouterr().out
     assert "CUDA build could not be had" in out and "Trying the newest" in out
 

@@ -7,10 +7,7 @@ import re
 import pytest
 
 import minibert
-from helpers import ASCII_LOCALE, python
-from minibert.training import run
-
-SMALL = ["--width", "32", "--heads", "2", "--layers", "1", "--vocab", "300", "--length", "16"]
+from helpers import ASCII_LOCALE, SMALL, python
 
 
 @pytest.fixture(autouse=True)
@@ -37,19 +34,6 @@ def test_pretrain_leaves_weights_settings_and_a_plot(cli, text_file, tmp_path, a
     assert (code, out.count("%")) == (0, 10) if arch == "bert" else "Use a BERT" in err
 
 
-def test_ctrl_c_keeps_the_model_so_far(cli, text_file, tmp_path, monkeypatch):
-    def three_steps(*args, train=run.train, **options):
-        for step in train(*args, **options):
-            yield step
-            if step.number == 3:
-                raise KeyboardInterrupt
-
-    monkeypatch.setattr(run, "train", three_steps)
-    code, out, _ = cli("pretrain", "--out", "run", "--corpus", text_file, *SMALL)
-    assert code == 130 and "Interrupted after 3 steps" in out
-    assert minibert.load(tmp_path / "run")[0].config.width == 32
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -57,8 +41,16 @@ def test_ctrl_c_keeps_the_model_so_far(cli, text_file, tmp_path, monkeypatch):
         ("--corpus tiny.txt", "too small"),
         ("--corpus repeated.txt", "different documents"),
         ("--corpus absent.txt", "does not exist"),
-        ("--corpus taken", "is a folder"),
-        ("--corpus table.CSV", "not plain text"),
+        ("--corpus taken", "holds no text"),
+        ("--corpus table.CSV", "no column 'text'; it has 'id', 'review'"),
+        ("--corpus book.PDF", "Save its text as"),
+        ("--corpus some-lab/some-text", "Check the name and the network"),
+        ("--precision fp8", "Choose from float32"),
+        ("--corpus TEXT --accumulate 40", "32 rows cannot be cut into 40"),
+        ("--corpus TEXT --short-length 65", "from 8 to 64"),
+        ("--corpus TEXT --mask-rate 15", "between 0 and 1"),
+        ("--corpus TEXT --mask-rate 0.2 --arch gpt", "for BERT alone"),
+        ("--out taken --resume", "no run that can be resumed"),
         ("--corpus picture.txt", "not readable as text"),
         ("--corpus control.txt", "too little text"),
         ("--width 100 --heads 3", "cannot be divided among 3 heads"),
@@ -69,7 +61,7 @@ def test_ctrl_c_keeps_the_model_so_far(cli, text_file, tmp_path, monkeypatch):
         ("--device abacus", "cannot use the device"),
         ("--corpus TEXT --vocab 10", "Use 64 or more"),
         ("--corpus TEXT --length 5000", "Give a length from 8"),
-        ("--corpus TEXT --steps 9 --rate 1e30", "Lower --rate"),
+        ("--corpus TEXT --steps 9 --rate 1e30", "lower --rate"),
         ("--out taken", "already exists"),
         ("--out tiny.txt/run", "Check the path"),
     ],
@@ -79,7 +71,8 @@ def test_pretrain_refuses_bad_input_and_leaves_nothing(cli, text_file, tmp_path,
         "empty.txt": b"\n \n",
         "tiny.txt": b"Too few words.",
         "repeated.txt": (b"The same again. " * 40 + b"\n\n") * 20,
-        "table.CSV": b"text\nwords",
+        "table.CSV": b"id;review\n1;words",
+        "book.PDF": b"%PDF",
         "picture.txt": bytes(range(256)) * 41 + b"\x81",
         "control.txt": "\n\n".join("a" * 3 + "\u200b" * (600 + n) for n in range(12)).encode(),
         "taken/model.safetensors": b"an earlier run",

@@ -6,12 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minibert import MinibertError
 from minibert.data import documents as reading
 from minibert.data import read_documents
 from minibert.data.documents import sentences_of, split_documents
-from minibert.data.tokenized import TokenizedText
-from minibert.objectives import IGNORE, IS_NEXT, bert_batch, gpt_batch, mask_tokens, sentence_pair
+from minibert.data.tokenized import TokenizedText, tokenize
+from minibert.objectives import IGNORE, IS_NEXT, bert_batch, gpt_batch, mask_tokens, sentence_pairs
 from minibert.tokenizer import train_bpe, train_wordpiece
 
 
@@ -51,7 +50,7 @@ def test_a_file_reads_the_same_however_it_was_saved(text_file, tmp_path, encodin
 def test_one_short_paragraph_is_enough(text_file, tmp_path):
     paragraph = " ".join(text_file.read_text(encoding="utf-8").split())[:5200]
     (tmp_path / "short.txt").write_text(paragraph, encoding="utf-8")
-    assert all(split_documents(read_documents([tmp_path / "short.txt"])))
+    assert all(map(len, split_documents(read_documents([tmp_path / "short.txt"]))))
 
 
 def test_wrapped_lines_and_combining_accents_make_no_difference(text_file, tmp_path):
@@ -69,23 +68,25 @@ def test_splitting_into_sentences_loses_nothing(text):
     assert all(len(sentence) <= reading.LONGEST_SENTENCE for sentence in sentences_of(text))
 
 
-def test_too_large_a_corpus_is_refused_unread(text_file, monkeypatch):
-    monkeypatch.setattr(reading, "LARGEST_CORPUS_MB", 0)
-    with pytest.raises(MinibertError, match="over the limit"):
-        read_documents([text_file])
-
-
 def test_no_copy_of_a_held_out_document_is_trained_on(text_file):
+    def split(documents):
+        return [[documents[number] for number in part] for part in split_documents(documents)]
+
     documents = read_documents([text_file])
-    train, held_out = split_documents(documents * 2)
+    train, held_out = split(documents * 2)
     assert held_out and not set(held_out) & set(train)
     assert set(train) | set(held_out) == set(documents)
-    assert split_documents(documents[::-1] * 2) == (train, held_out)
+    assert split(documents[::-1] * 2) == [train, held_out]
 
 
-def test_special_tokens_in_a_corpus_stay_text(corpora):
+def tokenized(documents, tokenizer, folder):
+    tokenize(documents, tokenizer, folder / "text")
+    return TokenizedText(folder / "text")
+
+
+def test_special_tokens_in_a_corpus_stay_text(corpora, tmp_path):
     tokenizer = corpora["bert"].tokenizer
-    tokens = TokenizedText(["the [MASK] cat. [SEP] the dog."], tokenizer).tokens
+    tokens = tokenized(["the [MASK] cat. [SEP] the dog."], tokenizer, tmp_path).tokens
     assert not {tokenizer.mask_id, tokenizer.id("[SEP]")} & set(tokens)
 
 
@@ -109,20 +110,21 @@ def test_masking_keeps_to_80_10_10(corpora):
     assert (corrupted[selected][~masked] >= 5).all()
 
 
-def test_b_follows_a_or_comes_from_another_document(corpora):
-    text = TokenizedText(
-        ["The cat purrs. The dog barks. The owl hoots."] * 5, corpora["bert"].tokenizer
-    )
-    text.tokens = np.arange(len(text.tokens))  # so that a token tells where it came from
-    rng, labels = np.random.default_rng(0), []
-    for room in range(4, 404):
-        a, b, label = sentence_pair(text, 4 + room % 12, rng)
-        assert len(a) and len(b) and len(a) + len(b) <= 4 + room % 12
+@pytest.mark.parametrize("length", [8, 13, 20])
+def test_b_follows_a_or_comes_from_another_document(corpora, tmp_path, length):
+    tokenizer = corpora["bert"].tokenizer
+    text = tokenized(["The cat purrs. The dog barks. The owl hoots."] * 5, tokenizer, tmp_path)
+    text.tokens = 12 + np.arange(len(text.tokens))  # so that a token tells where it came from
+    pairs = sentence_pairs(text, tokenizer, 400, length, np.random.default_rng(0))
+    labels = pairs["next_sentence_labels"]
+    for ids, in_b, label in zip(pairs["input_ids"], pairs["token_type_ids"], labels, strict=True):
+        a, b = (ids[(ids >= 12) & (in_b == segment)] for segment in (0, 1))
+        assert (a.diff() == 1).all() and (b.diff() == 1).all()
         assert a[0] // 12 == a[-1] // 12 and b[0] // 12 == b[-1] // 12
         assert (a[-1] + 1) % 4 == b[0] % 4 == 0  # they meet where sentences do
+        assert a[0] % 4 == 0 or len(a) < 4
         assert b[0] == a[-1] + 1 if label == IS_NEXT else b[0] // 12 != a[0] // 12
-        labels.append(label)
-    assert np.mean(labels) == pytest.approx(0.5, abs=0.1)
+    assert labels.float().mean() == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("length", [8, 33])

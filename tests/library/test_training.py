@@ -1,5 +1,5 @@
-import itertools
 import math
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,24 +7,26 @@ import pytest
 import torch
 
 from minibert import MinibertError
+from minibert.cross_entropy import IGNORE, summed
 from minibert.training import Pretraining, loop, parameter_groups, train, trapezoid
 from minibert.training.baselines import Counts
+from minibert.training.optimizer import Optimizer
 
 
-def trained(task, steps, *, device="cpu"):
-    model = task.new_model(width=64, heads=2, layers=1).to(device)
-    groups = parameter_groups(model, 3e-3)
+def trained(task, steps, *, muon=False):
+    model = task.new_model(width=64, heads=2, layers=1)
+    groups = parameter_groups(model, 3e-3, muon=muon)
     assert len(list(train(model, groups, trapezoid, task.batch, task.loss, steps=steps))) == steps
     return model
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("arch", ["bert", "gpt"])
-def test_training_learns_to_use_context(corpora, arch, device):
-    task = Pretraining(corpora[arch], batch_size=16, length=24)
+@pytest.mark.parametrize(("arch", "muon"), [("bert", False), ("bert", True), ("gpt", False)])
+def test_training_learns_to_use_context(corpora, arch, muon, device):
+    task = Pretraining(corpora[arch], batch_size=16, length=24, device=device)
     baselines = task.baselines()
     assert baselines["neighbours"] < baselines["frequency"] - 1
-    assert task.held_out_loss(trained(task, 150, device=device)) < baselines["frequency"] - 1
+    assert task.held_out_loss(trained(task, 150, muon=muon)) < baselines["frequency"] - 1
 
 
 def test_the_seed_alone_decides_a_run(corpora):
@@ -55,15 +57,87 @@ def test_each_step_uses_its_share_of_the_peak_rate():
     assert -np.diff(weights) == pytest.approx([0.1, 0.075, 0.05, 0.025], abs=1e-5)
 
 
-def test_minutes_count_only_the_updates(monkeypatch):
-    clock = itertools.count(step=10)
-    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
-    model, groups, batch, loss = line()
-    seconds = []
-    for step in train(model, groups, trapezoid, batch, loss, minutes=0.5):
-        seconds.append(step.seconds)
-        next(clock)
-    assert seconds == [10, 20, 30]
+def test_minutes_count_from_the_end_of_the_first_update_and_go_on_after_resuming(monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    model, groups, _, loss = line()
+
+    def batch(step):
+        clock.now += 10
+        return {}
+
+    steps = list(train(model, groups, trapezoid, batch, loss, minutes=0.5))
+    assert [step.seconds for step in steps] == [0, 10, 20, 30]
+    rest = train(model, groups, trapezoid, batch, loss, minutes=0.5, resume=steps[2])
+    assert [(step.number, step.seconds) for step in rest] == [(4, 20), (5, 30)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.bfloat16, 1e-2), (torch.float16, 2e-3)]
+)
+def test_cross_entropy_and_its_gradient_are_torchs(dtype, tolerance):
+    logits, labels = (3 * torch.randn(3, 5, 70)).to(dtype), torch.randint(70, (3, 5))
+    labels[0, :2], logits[1, 0, labels[1, 0]] = IGNORE, -900
+    ours, theirs = logits.clone().requires_grad_(), logits.double().clone().requires_grad_()
+    total, count = summed(ours, labels)
+    expected = torch.nn.functional.cross_entropy(theirs.flatten(0, 1), labels.flatten())
+    (total / count + expected).backward()
+    assert count == 13 and (total / count).item() == pytest.approx(expected.item(), abs=tolerance)
+    torch.testing.assert_close(ours.grad.double(), theirs.grad, rtol=0, atol=tolerance / 10)
+
+
+@pytest.mark.parametrize("parts", [2, 5])
+def test_accumulating_gives_the_whole_batchs_gradient(corpora, parts):
+    task = Pretraining(corpora["bert"], batch_size=11, length=48)
+    batch = task.batch(0)
+    batch["labels"][:4] = IGNORE  # a mean of the parts' means would now be far off
+
+    def first_step(accumulate):
+        model = task.new_model(width=32, layers=1).double()
+        groups = parameter_groups(model, 1e-3)
+        options = {"steps": 1, "accumulate": accumulate, "precision": torch.float32}
+        (step,) = train(model, groups, trapezoid, lambda _: batch, task.loss, **options)
+        return step.losses, [parameter.grad for parameter in model.parameters()]
+
+    torch.testing.assert_close(first_step(parts), first_step(1))
+
+
+def test_scoring_only_the_listed_positions_changes_nothing(corpora):
+    task = Pretraining(corpora["bert"], batch_size=60, length=40, mask_rate=0.3)
+    model, batch = task.new_model(width=32, layers=1), task.batch(0)
+    assert batch["positions"].shape == (60, 11)
+    listed = task.loss(model, batch)
+    del batch["positions"]
+    torch.testing.assert_close(listed, task.loss(model, batch))
+
+
+def test_nine_batches_in_ten_are_short_and_as_large(corpora):
+    task = Pretraining(corpora["bert"], batch_size=3, length=32, short_length=8)
+    shapes = Counter(task.batch(step)["input_ids"].shape for step in range(20))
+    assert shapes == {(3, 32): 2, (12, 8): 18}
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
+def test_muon_takes_the_steps_that_torchs_does():
+    ours = [
+        torch.nn.Parameter(torch.randn(shape)) for shape in ((8, 32), (32, 8), (8, 32), (24, 8))
+    ]
+    theirs = [torch.nn.Parameter(p.detach().clone()) for p in (*ours[:3], *ours[3].chunk(3))]
+    start = torch.cat([p.detach().flatten() for p in ours])
+    optimizers = (
+        Optimizer([{"params": ours, "lr": 0.1, "weight_decay": 0.1, "muon": True}]),
+        torch.optim.Muon(theirs, lr=0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    )
+    for _ in range(3):
+        gradients = [torch.randn_like(p) for p in ours]
+        for p, gradient in zip(
+            ours + theirs, [*gradients, *gradients[:3], *gradients[3].chunk(3)], strict=True
+        ):
+            p.grad = gradient.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    moves = [torch.cat([p.detach().flatten() for p in side]) - start for side in (ours, theirs)]
+    assert (moves[0] - moves[1]).norm() < 0.05 * moves[1].norm()  # torch's works in bf16
 
 
 @pytest.mark.parametrize("budget", [{}, {"steps": 0}, {"steps": 1, "minutes": 1}, {"minutes": -1}])

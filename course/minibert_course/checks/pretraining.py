@@ -27,7 +27,7 @@ OLD = 0.01
 
 
 def masked_loss(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    return minibert.objectives.summed(logits.flatten(0, -2), labels.flatten())
+    return minibert.objectives.summed(logits, labels)
 
 
 def clip_gradients(parameters: Iterable[Tensor], max_norm: float) -> float:

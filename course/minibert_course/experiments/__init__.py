@@ -1,10 +1,18 @@
 """The experiments that lessons run or show, by name."""
 
 from minibert.errors import MinibertError
-from minibert_course.experiments import pretraining_recipe, transformer_parts
+from minibert_course.experiments import (
+    bert_ablations,
+    bert_small_recipe,
+    pretraining_recipe,
+    transformer_parts,
+)
 from minibert_course.experiments.runner import Experiment
 
-RECORDED = {e.name: e for e in (transformer_parts.EXPERIMENT, pretraining_recipe.EXPERIMENT)}
+RECORDED = {
+    module.EXPERIMENT.name: module.EXPERIMENT
+    for module in (transformer_parts, pretraining_recipe, bert_ablations, bert_small_recipe)
+}
 
 
 def sweep(name: str) -> Experiment:

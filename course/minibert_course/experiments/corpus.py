@@ -3,8 +3,7 @@
 from functools import cache
 
 from minibert.data import default_documents
-from minibert.data.documents import sentences_of, split_documents
-from minibert.training import Corpus, prepare
+from minibert.training import Corpus, open_corpus, prepare
 from minibert_course.profiles import sized
 
 QUICK_DOCUMENTS = 400
@@ -17,10 +16,6 @@ def course_corpus(*, arch: str = "bert", vocab_size: int = 4096) -> Corpus:
 
 @cache
 def corpus_of(arch: str, vocab_size: int, documents: int | None) -> Corpus:
+    if documents is None:
+        return open_corpus(arch=arch, vocab_size=vocab_size)
     return prepare(default_documents()[:documents], arch=arch, vocab_size=vocab_size)
-
-
-def held_out_sentences() -> list[str]:
-    """Sentences of ordinary length from the documents that no course model was trained on."""
-    _, documents = split_documents(default_documents())
-    return [s.strip() for text in documents for s in sentences_of(text) if 40 <= len(s) <= 160]

@@ -1,19 +1,21 @@
 """The one experiment runner: conditions × seeds → a table."""
 
 import json
-import platform
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
+from filelock import BaseFileLock, Timeout
 
 from minibert.data.catalogue import sha256_of
+from minibert.devices import CPU, describe, find_precision
 from minibert.errors import MinibertError
-from minibert.folders import write_json
+from minibert.folders import lock_on, write_json
 from minibert.sources import locate
 from minibert_course.profiles import profile
 
@@ -85,22 +87,32 @@ class Experiment:
         return Results(pd.DataFrame(current[key] for key in self._planned()), "recorded")
 
     def record(self) -> None:
-        """Make the runs that are missing or stale, saving after each so that a kill loses one."""
-        current = self._current_runs()
+        """Make the runs that are missing or stale, saving after each so that a kill loses one.
+
+        Several processes may record at once: each takes the runs that no other has claimed.
+        """
         for condition, seed in self._planned():
-            if (condition, seed) not in current:
-                run = self._once(condition, seed, self._settings(condition))
-                current[condition, seed] = run | {"hardware": _hardware()}
-                print(f"{condition}, seed {seed}: {run['seconds']:.0f} s", flush=True)
-            stored = {
-                "format": FORMAT,
-                "command": self._command,
-                "seeds": list(self.seeds),
-                "checkpoints": self._hashes(),
-                "runs": [current[key] for key in self._planned() if key in current],
-            }
-            write_json(self._file.with_suffix(".partial"), stored)
-            self._file.with_suffix(".partial").replace(self._file)
+            with suppress(Timeout), self._lock(condition, seed).acquire(timeout=0):
+                fresh = {}
+                if (condition, seed) not in self._current_runs():
+                    run = self._once(condition, seed, self._settings(condition))
+                    fresh[condition, seed] = run | {"hardware": describe(CPU, find_precision(CPU))}
+                    print(f"{condition}, seed {seed}: {run['seconds']:.0f} s", flush=True)
+                with self._lock():
+                    self._store(self._current_runs() | fresh)
+
+    def _store(self, runs: dict[tuple[str, int], Run]) -> None:
+        stored = {
+            "format": FORMAT,
+            "command": self._command,
+            "seeds": list(self.seeds),
+            "checkpoints": self._hashes(),
+            "runs": [runs[key] for key in self._planned() if key in runs],
+        }
+        write_json(self._file, stored)
+
+    def _lock(self, *run: Any) -> BaseFileLock:
+        return lock_on(f"{self._file} {run}")
 
     def _once(self, condition: str, seed: int, settings: dict[str, Any]) -> Run:
         started = time.perf_counter()
@@ -140,8 +152,3 @@ class Experiment:
     @property
     def _command(self) -> str:
         return f"python -m minibert_course.experiments {self.name}"
-
-
-def _hardware() -> str:
-    kind = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
-    return f"{kind} CPU, {torch.get_num_threads()} thread(s), torch {torch.__version__}"

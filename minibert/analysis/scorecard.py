@@ -1,0 +1,120 @@
+"""One ranked table for any BERTs, by measures that do not depend on a model's vocabulary."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import mean
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from minibert.analysis.likelihood import pseudo_log_likelihood
+from minibert.bert import Bert
+from minibert.checkpoints import load
+from minibert.data import samples
+from minibert.data.documents import held_out_sentences
+from minibert.devices import find_device
+from minibert.errors import MinibertError, UnavailableError
+from minibert.tasks import tagging_accuracy, tune_tagger
+from minibert.tokenizer import UNK, Tokenizer
+
+SENTENCES, PAIRS_PER_PHENOMENON = 300, 15
+TAGGED_SENTENCES, TAGGING_SEEDS = 50, 3
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Higher is better for all of them."""
+
+    about: str
+    score: Callable[[Bert, Tokenizer], float]
+
+
+def scorecard(names: Sequence[str], *, device: str | None = None) -> dict[str, Any]:
+    """{models: [{rank, model, parameters, scores}], measures: {name: about}, skipped: {name: why}}.
+
+    Models are ranked by how often another beats them, over all the measures.
+    """
+    chosen_device, models = find_device(name=device), {name: load(name) for name in names}
+    for name, (model, _) in models.items():
+        if not isinstance(model, Bert) or model.mlm_head is None:
+            raise MinibertError(f"{name} cannot fill masks. Give BERTs that kept their MLM head.")
+
+    def fair(text: str) -> bool:
+        """Every model can read it: an [UNK] is easy to predict, and would count as a word."""
+        rows = [(tok(text).tokens[0], model.config.max_length) for model, tok in models.values()]
+        return all(len(tokens) <= limit and UNK not in tokens for tokens, limit in rows)
+
+    makers = {
+        "pll_held_out": partial(_likelihood, "held-out reviews and speeches", held_out_sentences),
+        "pll_plots": partial(_likelihood, "plot summaries", samples.plot_summaries),
+        "blimp": _grammar,
+        "tagging": _tagging,
+    }
+    measures, skipped = {}, {}
+    for key, make in makers.items():
+        try:
+            measures[key] = make(fair)  # type: ignore[operator]
+        except UnavailableError as error:
+            skipped[key] = str(error)
+    scores: dict[str, dict[str, float]] = {name: {} for name in models}
+    for name, key in tqdm([(name, key) for name in models for key in measures], "Scoring"):
+        model, tokenizer = models[name]
+        scores[name][key] = measures[key].score(model.to(chosen_device), tokenizer)
+    defeats = {
+        name: sum(other[key] > own[key] for other in scores.values() for key in measures)
+        for name, own in scores.items()
+    }
+    rows = [
+        {
+            "rank": 1 + sum(count < defeats[name] for count in defeats.values()),
+            "model": name,
+            "parameters": sum(parameter.numel() for parameter in models[name][0].parameters()),
+            "scores": scores[name],
+        }
+        for name in sorted(models, key=defeats.__getitem__)
+    ]
+    abouts = {key: measure.about for key, measure in measures.items()}
+    return {"models": rows, "measures": abouts, "skipped": skipped}
+
+
+def _likelihood(source: str, read: Callable[[], list[str]], fair: Callable[[str], bool]) -> Measure:
+    texts = _usable(samples.spread(read(), SENTENCES), fair)
+    words = sum(len(text.split()) for text in texts)
+    return Measure(
+        f"pseudo-log-likelihood in nats per word, on {len(texts)} sentences of {source}",
+        lambda *bert: sum(pseudo_log_likelihood(*bert, text) for text in texts) / words,
+    )
+
+
+def _grammar(fair: Callable[[str], bool]) -> Measure:
+    pairs = _usable(samples.blimp_pairs(PAIRS_PER_PHENOMENON), lambda pair: all(map(fair, pair)))
+
+    def score(model: Bert, tokenizer: Tokenizer) -> float:
+        likelihood = partial(pseudo_log_likelihood, model, tokenizer, hide_rest_of_word=False)
+        return 100 * mean(likelihood(good) > likelihood(bad) for good, bad in pairs)
+
+    return Measure(f"% of {len(pairs):,} BLiMP pairs whose grammatical sentence is likelier", score)
+
+
+def _tagging(_: Callable[[str], bool]) -> Measure:
+    pool, test = samples.ewt("dev"), samples.ewt("test")
+
+    def once(model: Bert, tokenizer: Tokenizer, seed: int) -> float:
+        taught = [pool[i] for i in np.random.default_rng(seed).permutation(len(pool))]
+        rate = 1e-3 if model.config.width <= 256 else 1e-4  # a large model diverges at the first
+        tagger = tune_tagger(model, tokenizer, taught[:TAGGED_SENTENCES], rate=rate, seed=seed)
+        return tagging_accuracy(tagger, test)
+
+    return Measure(
+        f"% of the words of EWT's test set given their part of speech, after tuning on "
+        f"{TAGGED_SENTENCES} sentences; mean of {TAGGING_SEEDS} draws",
+        lambda model, tokenizer: mean(once(model, tokenizer, s) for s in range(TAGGING_SEEDS)),
+    )
+
+
+def _usable(items: list[Any], fair: Callable[[Any], bool]) -> list[Any]:
+    if not (kept := list(filter(fair, items))):
+        raise UnavailableError("Every sentence is too long for a model, or has a word it lacks.")
+    return kept

@@ -1,0 +1,88 @@
+"""What can end a run early, each turned into an orderly stop or a message."""
+
+import errno
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from filelock import Timeout
+
+from minibert.errors import MinibertError
+from minibert.folders import lock_on, require_unused
+from minibert.training.record import RESUME, read_record
+
+OUT_OF_MEMORY = ("out of memory", "DefaultCPUAllocator")  # torch raises a plain RuntimeError
+
+
+@contextmanager
+def signals_noted() -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM are only noted, so that the step can end. A second one acts at once."""
+    noted: list[int] = []
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def note(number: int, _: object) -> None:
+        noted.append(number)
+        signal.signal(number, before[signal.Signals(number)])
+
+    try:
+        for number in before:
+            signal.signal(number, note)
+        yield noted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def claimed(out: Path, *, resume: bool) -> Iterator[None]:
+    """Keep other runs out of the folder. If nothing comes to be saved, it is not left behind."""
+    try:
+        lock = lock_on(out.resolve()).acquire(timeout=0)
+    except Timeout:
+        raise MinibertError(f"Another run is training in {out}. Stop it, or wait.") from None
+    with lock:
+        if not resume and (out / RESUME).exists():
+            raise MinibertError(
+                f"{out} holds an unfinished run. Add --resume to go on, or choose another --out."
+            )
+        if not (resume and out.is_dir()):
+            require_unused(out)
+        is_new = not out.exists()
+        out.mkdir(parents=True, exist_ok=True)
+        try:
+            yield
+        finally:
+            if is_new:
+                with suppress(OSError):  # as it must be, unless the folder is empty
+                    out.rmdir()
+
+
+@contextmanager
+def failures_explained(out: Path) -> Iterator[None]:
+    """Say what went wrong, what to do, and what is kept."""
+    try:
+        yield
+    except (FloatingPointError, MemoryError, RuntimeError, OSError) as error:
+        if (explanation := _explain(error)) is None:
+            raise
+        record = read_record(out)
+        kept = f"The checkpoint of step {record.steps:,} is safe in {out}." if record else ""
+        raise MinibertError(f"{explanation} {kept or 'Nothing had been saved yet.'}") from error
+
+
+def _explain(error: Exception) -> str | None:
+    if isinstance(error, FloatingPointError):
+        return "The loss stopped being a number. Start a new run with a lower --rate."
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return "The disk is full. Free some space, and run again with --resume." if full else None
+    if isinstance(error, MemoryError) or any(words in str(error) for words in OUT_OF_MEMORY):
+        return (
+            "There is not enough memory. Run again with --resume and a higher --accumulate, "
+            "which runs each batch in parts, or start a smaller model."
+        )
+    if isinstance(error, torch._dynamo.exc.TorchDynamoException):
+        return f"torch could not compile ({str(error).splitlines()[0]}). Leave out --compile."
+    return None

@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -88,15 +88,13 @@ def pretrain(
         raise MinibertError(f"--minutes is {minutes:g}. Give a time above zero.")
     from minibert.training import run
 
-    options = context.params | {
+    options: dict[str, Any] = context.params | {
         "arch": arch.lower(),
         "corpus": corpus or [],
         "minutes": None if steps else minutes or DEFAULT_MINUTES,
     }
-    settings, hardware = (
-        kind(**{field.name: options[field.name] for field in fields(kind)})
-        for kind in (run.Settings, run.Hardware)
-    )
+    settings = run.Settings(**{field.name: options[field.name] for field in fields(run.Settings)})
+    hardware = run.Hardware(**{field.name: options[field.name] for field in fields(run.Hardware)})
     sources = {name: context.get_parameter_source(name) for name in options}
     given = [name for name, source in sources.items() if source and source.name != "DEFAULT"]
     record, signal = run.pretrain(out, settings, hardware, resume=resume, given=given)

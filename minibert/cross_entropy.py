@@ -32,7 +32,7 @@ class _CrossEntropy(torch.autograd.Function):
         return (losses * counted).sum()
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         """The probabilities, less 1 at the label."""
         probabilities, labels, counted = ctx.saved_tensors
         weights = (upstream * counted).to(probabilities.dtype)

@@ -82,10 +82,12 @@ def scorecard(names: Sequence[str], *, device: str | None = None) -> dict[str, A
 def _likelihood(source: str, read: Callable[[], list[str]], fair: Callable[[str], bool]) -> Measure:
     texts = _usable(samples.spread(read(), SENTENCES), fair)
     words = sum(len(text.split()) for text in texts)
-    return Measure(
-        f"pseudo-log-likelihood in nats per word, on {len(texts)} sentences of {source}",
-        lambda *bert: sum(pseudo_log_likelihood(*bert, text) for text in texts) / words,
-    )
+
+    def score(model: Bert, tokenizer: Tokenizer) -> float:
+        return sum(pseudo_log_likelihood(model, tokenizer, text) for text in texts) / words
+
+    about = f"pseudo-log-likelihood in nats per word, on {len(texts)} sentences of {source}"
+    return Measure(about, score)
 
 
 def _grammar(fair: Callable[[str], bool]) -> Measure:

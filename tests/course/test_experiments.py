@@ -9,7 +9,7 @@ from minibert import MinibertError
 from minibert.data import read_documents
 from minibert.training import Pretraining, prepare
 from minibert_course import notebook as course
-from minibert_course.experiments import RECORDED, runner
+from minibert_course.experiments import RECORDED, corpus, runner
 from minibert_course.views.training_run import Stopped
 
 
@@ -110,3 +110,13 @@ def test_with_no_network_a_stand_in_is_announced_in_one_line(capsys):
     assert "model-written" in source and len(documents) == 6
     out, err = capsys.readouterr()
     assert [line[:18] for line in out.splitlines()] == ["Could not download"] * 2 and not err
+
+
+def test_the_gpu_profile_takes_its_own_corpus_or_says_why_not(text_file, monkeypatch, capsys):
+    monkeypatch.setenv("MINIBERT_PROFILE", "gpu")
+    monkeypatch.setattr(corpus, "corpus_of", lambda arch, size, documents: ("default", documents))
+    assert course.course_corpus() == ("default", None)
+    assert "WikiText-103, so the default corpus stands in" in capsys.readouterr().out
+    monkeypatch.setattr(corpus, "GPU_CORPUS", str(text_file))
+    assert len(course.course_corpus(vocab_size=200).tokenizer.encode("owl hoots")) == 2
+    assert not capsys.readouterr().out

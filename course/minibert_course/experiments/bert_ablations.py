@@ -27,7 +27,7 @@ LAST_STEPS = 100
 class LeftToRight(Bert):
     """The same weights under the causal mask, in pre-training and in fine-tuning alike."""
 
-    def forward(self, input_ids: Tensor, **inputs: Any) -> ModelOutput:  # type: ignore[override]
+    def forward(self, input_ids: Tensor, **inputs: Any) -> ModelOutput:
         x = self.embeddings(input_ids, inputs.get("token_type_ids", torch.zeros_like(input_ids)))
         return self.encoder(x, mask=causal_mask(x.size(1), device=x.device))  # padding comes last
 

@@ -1,16 +1,23 @@
-"""The default corpus, prepared once per kernel for lessons and sweeps."""
+"""The corpus of each profile, prepared once per kernel for lessons and sweeps."""
 
 from functools import cache
 
 from minibert.data import default_documents
+from minibert.errors import UnavailableError
 from minibert.training import Corpus, open_corpus, prepare
-from minibert_course.profiles import sized
+from minibert_course.profiles import profile, sized
 
 QUICK_DOCUMENTS = 400
+GPU_CORPUS = "Salesforce/wikitext:wikitext-103-raw-v1"  # 103 million words (Merity et al. 2016)
 
 
 def course_corpus(*, arch: str = "bert", vocab_size: int = 4096) -> Corpus:
-    """The default corpus, tokenized; in the quick profile only a few hundred reviews of it."""
+    """The default corpus, tokenized. The quick profile takes a little of it, gpu WikiText-103."""
+    if profile() == "gpu":
+        try:
+            return open_corpus([GPU_CORPUS], arch=arch, vocab_size=vocab_size, progress=True)
+        except UnavailableError:
+            print("Could not download WikiText-103, so the default corpus stands in for it.")
     return corpus_of(arch, vocab_size, sized(quick=QUICK_DOCUMENTS, laptop=None))
 
 

@@ -58,6 +58,7 @@ def measure(
     steps: int,
     tuning_steps: int,
     documents: int | None,
+    rate: float = 2e-3,
 ) -> Run:
     corpus = corpus_of("bert", 4096, documents)
     task = Pretraining(part_of(corpus, text_share), batch_size=32, length=64, seed=seed)
@@ -78,7 +79,7 @@ def measure(
         "left to right": next_token_loss,
     }
     run = train(
-        model, parameter_groups(model, 2e-3), trapezoid, batch, losses[objective], steps=steps
+        model, parameter_groups(model, rate), trapezoid, batch, losses[objective], steps=steps
     )
     training = [float(step.losses["token"]) for step in run]
     model.eval()
@@ -112,6 +113,8 @@ EXPERIMENT = Experiment(
         "no NSP": {"objective": "masked tokens"},
         "left to right, no NSP": {"objective": "left to right"},
         "always [MASK]": {"always_mask": True},
+        "BERT, half the rate": {"rate": 1e-3},
+        "always [MASK], half the rate": {"always_mask": True, "rate": 1e-3},
         "smaller": {"layers": 1, "width": 64},
         "1% of the text": {"text_share": 0.01},
         "smaller, 1% of the text": {"layers": 1, "width": 64, "text_share": 0.01},

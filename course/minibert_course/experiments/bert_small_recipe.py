@@ -1,4 +1,4 @@
-"""The short runs from which bert-small's recipe was chosen, at equal amounts of arithmetic."""
+"""What each part of a pre-training recipe is worth, in short runs with equal arithmetic."""
 
 import copy
 from dataclasses import replace
@@ -74,17 +74,12 @@ EXPERIMENT = Experiment(
     },
     conditions={
         "base": {},
-        "three times as long, batch 32": {"teraflops": 60, "batch_size": 32},
-        "three times as long, batch 32, Muon": {"teraflops": 60, "batch_size": 32, "muon": True},
         "mask 15%": {"mask_rate": 0.15},
-        "mask 45%": {"mask_rate": 0.45},
         "all rows long": {"short_length": 128},
+        "cut anywhere": {"aligned": False},
+        "Muon, batch 32": {"muon": True, "batch_size": 32},
         "7 layers of 96": {"layers": 7, "width": 96},
         "2 layers of 160": {"layers": 2, "width": 160},
-        "cut anywhere": {"aligned": False},
-        "rate 0.001": {"rate": 1e-3},
-        "Muon, batch 32": {"muon": True, "batch_size": 32},
-        "Muon, rate 0.001": {"muon": True, "rate": 1e-3},
     },
     quick={"teraflops": 0.05, "documents": QUICK_DOCUMENTS},
     seeds=(0,),

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import torch
 from IPython.display import Image, display
 
 import minibert
@@ -31,18 +32,25 @@ class _LiveCurve:
         self.model, self.task = model, task
         self.baselines = {f"baseline: {name}": loss for name, loss in task.baselines().items()}
         self.losses: list[float] = []
+        self.unread: list[torch.Tensor] = []  # reading each at once would wait for a GPU
         self.held_out: dict[int, float] = {}
         self.handle = display(self._picture(), display_id=True)
 
     def log(self, loss: Any) -> None:
-        self.losses.append(float(loss))
-        if not math.isfinite(self.losses[-1]):
-            raise Stopped(
-                f"The loss is {loss} at step {len(self.losses)}. Nothing was saved. "
-                "Try a lower rate."
-            )
+        self.unread.append(torch.as_tensor(loss).detach())
         if time.monotonic() - self.drawn > SECONDS_BETWEEN_DRAWINGS:
+            self.read_losses()
             self.redraw()
+
+    def read_losses(self) -> None:
+        unread, self.unread = self.unread, []
+        for loss in map(float, unread):
+            self.losses.append(loss)
+            if not math.isfinite(loss):
+                raise Stopped(
+                    f"The loss is {loss} at step {len(self.losses)}. Nothing was saved. "
+                    "Try a lower rate."
+                )
 
     def redraw(self) -> None:
         picture = self._picture()
@@ -80,8 +88,10 @@ def training_run(
     try:
         yield curve.log
     except KeyboardInterrupt:
+        curve.read_losses()
         kept = _keep(model.eval(), task, name) if curve.losses else "There was nothing to save."
         raise Stopped(f"You stopped training after {len(curve.losses):,} steps. {kept}") from None
+    curve.read_losses()
     print(_keep(model.eval(), task, name))
     curve.redraw()
 

@@ -50,6 +50,7 @@ def test_stock_nbgrader_gives_solved_work_all_marks_and_blank_work_none(
     assert not list((folder / "autograded").rglob("models"))  # no long run was repeated
 
 
+@pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")
 def test_grade_tells_graded_unreadable_and_absent_apart(folder, cli):
     cli("class", "release", folder, "04")
     path = hand_in(folder, "a1")

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import sys
 import tempfile
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -127,7 +128,9 @@ def _autograde(api: NbGraderAPI, submitted: Path, unit: str, student: str) -> fl
             f"{submitted} lacks the test cells {', '.join(sorted(missing))}. "
             "Copy the answers into a released notebook, and grade that."
         )
-    outcome = api.autograde(unit, student, force=True)
+    with warnings.catch_warnings():  # SQLAlchemy's remarks on nbgrader are of no use to its user
+        warnings.filterwarnings("ignore", "Object of type <.*> not in session")
+        outcome = api.autograde(unit, student, force=True)
     if not outcome["success"]:
         raise MinibertError(f"nbgrader could not grade {submitted}: {_reason(outcome)}")
     with api.gradebook as gradebook:

@@ -18,16 +18,24 @@ def course_file(*parts: str) -> Path:
     return root.joinpath(*parts)
 
 
+def require_notebook(path: Path) -> None:
+    if not path.is_file():
+        raise MinibertError(f"There is no notebook {path}. Give the path of an .ipynb file.")
+
+
+def require_notebook_size(name: str, size: int) -> None:
+    if size > LARGEST_NOTEBOOK_MB * 10**6:
+        raise MinibertError(
+            f"{name} is over the limit of {LARGEST_NOTEBOOK_MB} MB. "
+            "In JupyterLab choose Edit > Clear Outputs of All Cells, and save it."
+        )
+
+
 def read_notebook(path: Path) -> "NotebookNode":
     import nbformat  # slow to import, and a second start does not need it
 
-    if not path.is_file():
-        raise MinibertError(f"There is no notebook {path}. Give the path of an .ipynb file.")
-    if path.stat().st_size > LARGEST_NOTEBOOK_MB * 10**6:
-        raise MinibertError(
-            f"{path} is over the limit of {LARGEST_NOTEBOOK_MB} MB. "
-            "In JupyterLab choose Edit > Clear Outputs of All Cells, and save it."
-        )
+    require_notebook(path)
+    require_notebook_size(str(path), path.stat().st_size)
     try:
         return nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
     except (ValueError, AttributeError, nbformat.ValidationError) as error:

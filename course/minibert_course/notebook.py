@@ -9,12 +9,12 @@ from IPython.display import HTML, Markdown, display
 
 from minibert.data.documents import held_out_sentences
 from minibert.errors import MinibertError
-from minibert_course.checks import being_graded, check, check_held_back, passes, try_out
 from minibert_course.experiments import sweep
 from minibert_course.experiments.claims import Claim, claims_table
 from minibert_course.experiments.corpus import course_corpus
 from minibert_course.experiments.runner import Experiment
 from minibert_course.lab import put_commands_on_path
+from minibert_course.pinned_checks import checks_in_force
 from minibert_course.profiles import profile, sized
 from minibert_course.stand_ins import encyclopedia_text, model_or_stand_in, open_in_transformers
 from minibert_course.syllabus import find_unit
@@ -56,6 +56,10 @@ __all__ = [
     "try_out",
 ]
 
+_checks = checks_in_force()
+check, check_held_back = _checks.check, _checks.check_held_back
+passes, try_out = _checks.passes, _checks.try_out
+
 
 def setup() -> None:
     """A notebook's first call: seed torch, set the plot style, and say which profile is in use."""
@@ -75,7 +79,7 @@ def show_source(function: Any) -> None:
 
 def hand_in(unit: str) -> None:
     """Say when this notebook was last saved, check it, and link the file to upload."""
-    if not being_graded():
+    if not _checks.being_graded():
         from minibert_course.grading.hand_in import from_notebook  # nbgrader is slow to import
 
         display(HTML(from_notebook(find_unit(unit))))

@@ -1,33 +1,25 @@
-"""The checks of all assignments. An exercise's id is its unit's number and its top-level name."""
+"""The assignments' checks. An exercise's id is its unit's number and its top-level name.
+
+A class keeps a copy of this folder beside each assignment, and the notebook then uses that copy.
+"""
 
 import inspect
 import os
+import pkgutil
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any
 
 from minibert.errors import MinibertError
-from minibert_course.checks import (
-    attention,
-    attention_variants,
-    bert,
-    bert_variants,
-    pretraining,
-    pretraining_variants,
-)
-from minibert_course.checks.exercise import EXERCISES, Exercise, names_replaced
-from minibert_course.checks.trial import CheckFailed
 
-__all__ = [
-    "attention",
-    "attention_variants",
-    "bert",
-    "bert_variants",
-    "pretraining",
-    "pretraining_variants",
-]
+from .exercise import EXERCISES, Exercise, names_replaced
+from .trial import CheckFailed
 
 VISIBLE_SEED = 0
 HELD_BACK_ROUNDS = 2
+
+for module in pkgutil.iter_modules(__path__):  # each registers its exercises
+    import_module(f".{module.name}", __name__)
 
 
 def check(exercise_id: str, answer: Any) -> None:

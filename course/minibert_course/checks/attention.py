@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 import minibert.attention
 import minibert.encoder
-from minibert_course.checks.exercise import exercise
-from minibert_course.checks.trial import (
+from .exercise import exercise
+from .trial import (
     Trial,
     compare,
     expect_gradients,

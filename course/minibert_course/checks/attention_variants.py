@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from minibert_course.checks.exercise import exercise
-from minibert_course.checks.trial import Trial, close, compare, expect_tensor, require
+from .exercise import exercise
+from .trial import Trial, close, compare, expect_tensor, require
 
 
 def _prefix_arguments(trial: Trial) -> tuple[Tensor, int]:

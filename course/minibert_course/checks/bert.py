@@ -12,8 +12,8 @@ import minibert.objectives
 from minibert.attention import padding_mask
 from minibert.config import BertConfig
 from minibert.objectives import IGNORE
-from minibert_course.checks.exercise import exercise
-from minibert_course.checks.trial import (
+from .exercise import exercise
+from .trial import (
     Trial,
     close,
     compare,

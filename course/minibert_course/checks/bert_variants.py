@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from minibert_course.checks.exercise import exercise
-from minibert_course.checks.trial import (
+from .exercise import exercise
+from .trial import (
     Trial,
     compare,
     expect_number,

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from minibert_course.checks.trial import CheckFailed, Trial
+from .trial import CheckFailed, Trial
 
 Checker = Callable[[Any, Trial], None]
 

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 import minibert.objectives
 import minibert.training.baselines
 from minibert.objectives import IGNORE
-from minibert_course.checks.exercise import exercise
-from minibert_course.checks.trial import (
+from .exercise import exercise
+from .trial import (
     Trial,
     close,
     compare,

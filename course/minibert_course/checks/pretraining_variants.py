@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from minibert_course.checks.exercise import exercise
-from minibert_course.checks.pretraining import (
+from .exercise import exercise
+from .pretraining import (
     Batch,
     flat,
     gradient_of,
@@ -17,7 +17,7 @@ from minibert_course.checks.pretraining import (
     toy_loss,
     toy_model,
 )
-from minibert_course.checks.trial import (
+from .trial import (
     Trial,
     close,
     compare,

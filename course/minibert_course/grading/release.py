@@ -15,6 +15,7 @@ from minibert_course.files import read_notebook
 
 REGIONS = ("SOLUTION", "HIDDEN TESTS", "MARK SCHEME")
 MARKERS = [f"{edge} {region}" for region in REGIONS for edge in ("BEGIN", "END")]
+HANDOUTS = "files"
 SHORTEST_SECRET = 60  # characters; a shorter region may stand elsewhere by chance
 
 # nbgrader's own steps, less those that need a gradebook.

@@ -1,0 +1,71 @@
+"""A kernel or, given a socket, a warm parent that forks one whenever it is asked.
+
+The parent never sees a cell, so a kernel inherits nothing of the students before it.
+"""
+
+import contextlib
+import gc
+import os
+import shutil
+import signal
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import psutil
+
+from minibert_course.grading.kernels.shell import Shell, serve, warm_up
+
+
+def fork_kernels(shell: Shell, scratch: Path, control: socket.socket, processes: int) -> None:
+    import ctypes
+    import resource
+
+    sandboxed = os.getpid() == 1
+    if sandboxed:
+        ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE: no kernel may write to our memory
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # or the collector would touch, and so copy, every inherited page
+    while True:
+        control.send(b".")
+        _, pipes, _, _ = socket.recv_fds(control, 1, 2)
+        if not pipes:
+            return
+        if (kernel := os.fork()) == 0:
+            control.close()
+            os.setsid()
+            if sandboxed:
+                resource.setrlimit(resource.RLIMIT_NPROC, (2 * processes, 2 * processes))
+            for stream, pipe in enumerate(pipes):
+                os.dup2(pipe, stream)
+                os.close(pipe)
+            serve(shell, scratch)
+        for pipe in pipes:
+            os.close(pipe)
+        control.recv(1)  # the grader is done with this kernel, or is gone
+        for victim in [-1] if sandboxed else [kernel, -kernel]:  # all in the sandbox, or its group
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(victim, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+        for left in [*scratch.iterdir(), *(Path("/dev/shm").iterdir() if sandboxed else [])]:
+            shutil.rmtree(left) if left.is_dir() and not left.is_symlink() else left.unlink()
+
+
+def end_with(grader: psutil.Process) -> None:
+    grader.wait()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    scratch_folder, role, number, most_processes = sys.argv[1:]
+    warm_shell = warm_up()
+    if role == "parent":
+        link = socket.socket(fileno=int(number))
+        fork_kernels(warm_shell, Path(scratch_folder), link, int(most_processes))
+    else:
+        threading.Thread(target=end_with, args=[psutil.Process(int(number))], daemon=True).start()
+        os.write(1, b".")
+        serve(warm_shell, Path(scratch_folder))

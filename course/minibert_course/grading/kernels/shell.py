@@ -1,0 +1,128 @@
+"""Inside a kernel: IPython's shell, which takes cells on stdin and answers on stdout.
+
+It is the shell of a Jupyter kernel without the sockets. A test passes because it was seen to run
+to its end, where nbgrader passes any test whose output shows no error.
+"""
+
+import ast
+import builtins
+import io
+import json
+import os
+import random
+import shutil
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+LONGEST_OUTPUT = 4000  # characters kept of what one cell prints, and of its error
+
+
+class Clipped(io.StringIO):
+    def write(self, text: str) -> int:
+        super().write(text[: max(0, LONGEST_OUTPUT + 1 - self.tell())])
+        return len(text)
+
+
+class Shell(InteractiveShell):
+    errors: list[BaseException | None]
+    given: dict[str, ModuleType]
+    from_tests: dict[str, Any]
+
+    def showtraceback(self, exc_tuple: Any = None, *args: Any, **options: Any) -> None:
+        """Widgets swallow an exception, and only pass it here to be shown."""
+        self.errors.append((exc_tuple or sys.exc_info())[1])
+
+    def showsyntaxerror(self, *args: Any, **options: Any) -> None:
+        self.showtraceback()
+
+    showindentationerror = showsyntaxerror
+
+    def enable_gui(self, gui: str | None = None) -> None:
+        """`%matplotlib inline` asks for this."""
+
+    def ask_exit(self) -> None:
+        os._exit(0)  # as exit() ends a kernel in Jupyter
+
+    def answer(self, kind: str, source: str, answers: list[str]) -> dict[str, Any]:
+        self.errors = errors = []
+        with redirect_stdout(Clipped()) as output, redirect_stderr(output):
+            try:
+                if kind == "test":
+                    self._run_test(source, answers)
+                else:
+                    self.run_cell(source).raise_error()
+            except BaseException as error:
+                errors.append(error)
+        if kind == "opening":
+            self._remember_modules()
+        failure = _clip(_describe(errors[0])) if errors else None
+        return {"error": failure, "output": "" if output.closed else _clip(output.getvalue())}
+
+    def _remember_modules(self) -> None:
+        for name, value in self.user_ns.items():
+            if isinstance(value, ModuleType) and not name.startswith("_"):
+                self.given[name] = ModuleType(value.__name__)
+                vars(self.given[name]).update(vars(value))
+
+    def _run_test(self, source: str, answers: list[str]) -> None:
+        """In a namespace apart, so that a student's `len = 3` or `course = "NLP"` does no harm."""
+        theirs = {n: v for n, v in self.user_ns.items() if n in answers or n not in vars(builtins)}
+        before = self.from_tests | theirs | self.given
+        namespace = dict(before)
+        code = ast.parse(self.transform_cell(source))
+        last = code.body[-1] if code.body else None
+        if isinstance(last, ast.Expr):
+            code.body.pop()
+        exec(compile(code, "<test>", "exec"), namespace)
+        if isinstance(last, ast.Expr):
+            value = eval(compile(ast.Expression(last.value), "<test>", "eval"), namespace)
+            if value is not None and value is not True:
+                raise AssertionError(f"the test ends in the value {value!r}, not in an assert")
+        self.from_tests |= {n: v for n, v in namespace.items() if before.get(n) is not v}
+
+
+def warm_up() -> Shell:
+    """Do all the slow importing. It starts no thread, so the process can still be forked."""
+    import minibert_course.notebook  # noqa: F401
+
+    shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.given, shell.from_tests = {}, {}
+    return shell
+
+
+def serve(shell: Shell, scratch: Path) -> None:
+    """Run cells until the grader hangs up, in a copy of the working directory."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    for stream in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    os.chdir(shutil.copytree(".", scratch / "work"))
+    sys.path.append("")  # last, so that no file shadows a package
+    random.seed(0)  # the same work gets the same mark every time
+    numpy.random.seed(0)
+    own_process = os.getpid()
+    for line in requests:
+        request = json.loads(line)
+        os.environ.update(request["environment"])
+        reply = shell.answer(request["kind"], request["source"], request["answers"])
+        if os.getpid() != own_process:  # the cell forked
+            break
+        replies.write(json.dumps(reply | {"token": request["token"]}).encode() + b"\n")
+        replies.flush()
+    os._exit(0)
+
+
+def _describe(error: BaseException | None) -> str:
+    name = type(error).__name__
+    return str(error) if name == "CheckFailed" else f"{name}: {error}".removesuffix(": ")
+
+
+def _clip(text: str) -> str:
+    text = text[:LONGEST_OUTPUT] + " [cut]" * (len(text) > LONGEST_OUTPUT)
+    return text.encode(errors="replace").decode()

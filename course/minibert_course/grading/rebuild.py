@@ -1,0 +1,180 @@
+"""A submission, rebuilt from the released notebook and the student's own cells.
+
+The student's order is kept, so whatever worked from top to bottom still does. Cells are put back,
+or moved up, only where it would not have.
+"""
+
+import builtins
+from dataclasses import dataclass, field
+
+from nbformat import NotebookNode
+
+from minibert_course.grading.cells import analyse
+from minibert_course.grading.recognition import Cell, Piece, Recogniser, given, label, role
+
+WORDS_OF_AN_ANSWER = 12  # fewer, in a text cell of the student's, are a name or a remark
+
+
+@dataclass
+class Rebuilt:
+    """`doubts` are for a person, by grade id. One about a test matters only if that test fails."""
+
+    released: NotebookNode
+    pieces: list[Piece] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)
+    familiar: bool = False  # some test or stub shows that it is this assignment
+
+    @property
+    def opening(self) -> list[NotebookNode]:
+        """The cells before the first answer, which run before any code of the student's."""
+        roles = [role(cell) in ("text", "given") for cell in self.released.cells]
+        return self.released.cells[: [*roles, False].index(False)]
+
+    @property
+    def graded(self) -> list[NotebookNode]:
+        return [cell for cell in self.released.cells if role(cell) in ("test", "written")]
+
+    def of(self, cell: NotebookNode) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.origin is cell]
+
+    def answers_for(self, graded: NotebookNode) -> list[NotebookNode]:
+        """The answer cells that a graded cell judges: those that it names, or the one above it."""
+        if role(graded) == "written":
+            return [graded]
+        above = self.released.cells[: self.released.cells.index(graded)]
+        answers = [cell for cell in above if role(cell) == "answer"]
+        needs = analyse(graded.source).needs
+        return [cell for cell in answers if analyse(cell.source).binds & needs] or answers[-1:]
+
+    def work(self, graded: NotebookNode) -> str:
+        """What the student wrote for a graded cell; empty if nothing."""
+        pieces = [piece for cell in self.answers_for(graded) for piece in self.of(cell)]
+        written = [part for p in pieces if p.theirs for part in (p.source, *p.pictures)]
+        return "\n\n".join(dict.fromkeys(written))
+
+
+def rebuild(released: NotebookNode, cells: list[Cell]) -> Rebuilt:
+    rebuilt = Rebuilt(released)
+    rebuilt.pieces = Recogniser(released, rebuilt.repairs).pieces(cells)
+    ids = {label(cell) for cell in rebuilt.graded}
+    rebuilt.familiar = any(cell.grade_id in ids or cell.id in ids for cell in cells) or any(
+        piece.role in ("test", "answer") and not piece.theirs for piece in rebuilt.pieces
+    )
+    _gather_written(rebuilt)
+    _drop_copies(rebuilt)
+    _restore_missing(rebuilt)
+    _define_before_use(rebuilt)
+    _note_doubts(rebuilt)
+    rebuilt.repairs = list(dict.fromkeys(rebuilt.repairs))
+    return rebuilt
+
+
+def _gather_written(rebuilt: Rebuilt) -> None:
+    """A written answer is its own cell, and any text of the student's under its question."""
+    cells = rebuilt.released.cells
+    place = None  # the written answer whose place we are in
+    for piece in rebuilt.pieces:
+        if piece.role == "text":
+            under = cells[cells.index(piece.origin) + 1 :][:1]
+            place = under[0] if under and role(under[0]) == "written" else None
+        elif piece.role == "own":
+            prose = not piece.code or not piece.names.valid or piece.names.shape == analyse("").shape
+            if place is not None and prose and piece.source.strip():
+                piece.origin = place
+                rebuilt.repairs.append(f"Text under its question was taken as {label(place)}.")
+        elif piece.role != "written":
+            place = None
+    for cell in (cell for cell in cells if role(cell) == "written"):
+        # Where labels are lost, all stubs of written answers look alike.
+        rebuilt.pieces = [p for p in rebuilt.pieces if p.origin is not cell or p.theirs]
+        if parts := rebuilt.of(cell):
+            text = "\n\n".join(dict.fromkeys(part.source for part in parts))
+            pictures = tuple(picture for part in parts for picture in part.pictures)
+            whole = Piece(cell.cell_type == "code", text, cell, True, pictures)
+            rebuilt.pieces[rebuilt.pieces.index(parts[0])] = whole
+            rebuilt.pieces = [piece for piece in rebuilt.pieces if piece not in parts]
+            if len(parts) > 1:
+                rebuilt.repairs.append(f"{label(cell)} was in {len(parts)} cells, and was joined.")
+
+
+def _drop_copies(rebuilt: Rebuilt) -> None:
+    """Of our cells the last test counts, and the first of any other. A stub yields to an answer."""
+    for cell in rebuilt.released.cells:
+        names, copies = analyse(cell.source).binds, rebuilt.of(cell)
+        ours = [piece for piece in copies if not piece.theirs]
+        theirs = [piece for piece in copies if piece.theirs]
+        answers = [piece for piece in theirs if piece.names.binds & names or not names]
+        keep = [] if answers else ours[-1:] if role(cell) == "test" else ours[:1]
+        rebuilt.pieces = [piece for piece in rebuilt.pieces if piece not in ours or piece in keep]
+        if role(cell) == "answer" and (answers or ours):
+            for piece in set(theirs) - set(answers):  # a copy, used as a scratch cell
+                piece.origin = None
+        if len(copies) > 1 and "nbgrader" in cell.metadata:
+            rebuilt.repairs.append(f"{label(cell)} was in {len(copies)} cells, which ran in order.")
+
+
+def _restore_missing(rebuilt: Rebuilt) -> None:
+    pieces, after = rebuilt.pieces, -1
+    for cell in rebuilt.released.cells:
+        if not rebuilt.of(cell):
+            if role(cell) == "test":  # below the student's helpers, unless they reuse its names
+                answers = [p for answer in rebuilt.answers_for(cell) for p in rebuilt.of(answer)]
+                in_use = analyse(cell.source).needs.union(*(p.names.needs for p in answers))
+                for below in pieces[after + 1 :]:
+                    if below.role != "own" or below.names.binds & in_use:
+                        break
+                    after += 1
+            pieces.insert(after + 1, given(cell))
+            if "nbgrader" in cell.metadata and role(cell) != "written" and cell.source.strip():
+                rebuilt.repairs.append(f"{label(cell)} was missing, and was put back.")
+        after = pieces.index(rebuilt.of(cell)[-1])
+
+
+def _define_before_use(rebuilt: Rebuilt) -> None:
+    waiting = dict.fromkeys(rebuilt.pieces)
+    answers = [piece for piece in waiting if piece.role == "answer"]
+    answer_names = {name for p in answers for name in analyse(p.origin.source).binds}
+    ordered: list[Piece] = []
+    bound = set(vars(builtins)) - answer_names
+
+    def place(piece: Piece, *, wanted: bool, depth: int = 0) -> None:
+        del waiting[piece]
+        for name in sorted(piece.names.needs) if wanted and depth < 50 else []:
+            makers = [p for p in waiting if name in p.names.binds and p.role != "test"]
+            makers = [p for p in makers if p in answers] if name in answer_names else makers[:1]
+            for maker in makers if name not in bound else []:
+                if maker in waiting:
+                    place(maker, wanted=True, depth=depth + 1)
+                    rebuilt.repairs.append(f"{name} was used above its cell, which was moved up.")
+        ordered.append(piece)
+        bound.update(piece.names.binds - (set() if piece in answers else answer_names))
+
+    for cell in rebuilt.opening:
+        place(rebuilt.of(cell)[0], wanted=False)
+    for piece in rebuilt.pieces:
+        if piece in waiting:
+            helper = piece.role == "own" and bool(piece.names.defines)
+            place(piece, wanted=helper or piece.role in ("answer", "test"))
+    if [p for p in ordered if p.code] != [p for p in rebuilt.pieces if p.code]:
+        rebuilt.repairs.append("The cells were put in an order in which they can run.")
+    rebuilt.pieces = ordered
+
+
+def _note_doubts(rebuilt: Rebuilt) -> None:
+    stray = [p for p in rebuilt.pieces if p.role == "own" and not p.code]
+    for cell in rebuilt.graded:
+        if role(cell) == "written":
+            if not rebuilt.work(cell) and any(
+                len(piece.source.split()) >= WORDS_OF_AN_ANSWER for piece in stray
+            ):
+                rebuilt.doubts[label(cell)] = "It is empty, but other text may be its answer."
+            continue
+        position = rebuilt.pieces.index(rebuilt.of(cell)[0])
+        for answer in rebuilt.answers_for(cell):
+            names, versions = analyse(answer.source).defines, rebuilt.of(answer)
+            above = [p for p in versions if rebuilt.pieces.index(p) < position]
+            if above and versions[-1].names.shape != above[-1].names.shape:
+                rebuilt.doubts[label(cell)] = "Another version of the answer is below its check."
+            if lost := names.difference(*(piece.names.binds for piece in versions)):
+                rebuilt.doubts[label(cell)] = f"No cell defines {min(lost)}. Was it renamed?"

@@ -13,8 +13,25 @@ c.CourseDirectory.course_id = "minibert"
 # Running a source notebook leaves these beside it, and they must not be released.
 c.CourseDirectory.ignore = [".ipynb_checkpoints", "__pycache__", "*.pyc", "hand_in", "models"]
 
-# Seconds for one cell. The first cell imports torch, which is slow on a busy machine.
+# Each unit's weight in the term total, like {"04_attention": 1, "06_bert": 2}. Empty: all equal.
+c.Minibert.weights = {}
+
+# Late work loses this share of its points for each day begun. Within the grace it is on time.
+c.LatePolicy.percent_per_day = 0
+c.LatePolicy.grace_minutes = 1
+c.AssignLatePenalties.plugin_class = "minibert_course.plugins.LatePolicy"
+
+# Limits on one submission. The timeout is in seconds, for one cell.
 c.Execute.timeout = 60
+c.Minibert.memory_mb = 1000
+c.Minibert.processes = 32
+
+# The rest makes nbgrader's own commands safer. Its feedback would show the hidden tests.
+c.GenerateFeedback.preprocessors = [
+    "nbgrader.preprocessors.GetGrades",
+    "minibert_course.plugins.KeepSecrets",
+    "nbconvert.preprocessors.CSSHTMLHeaderPreprocessor",
+]
 
 # Without these two, a warning on stderr costs a right answer all its marks...
 c.IgnorePattern.enabled = True

@@ -1,13 +1,15 @@
 """Tests run in the quick profile, offline and with empty caches, unless marked `online`."""
 
 import random
+import shutil
 import sys
 
 import pytest
 import torch
 from hypothesis import settings
 
-from helpers import FIRST_ENVIRONMENT, HUB_REFUSED
+from classes import Class
+from helpers import FIRST_ENVIRONMENT, HUB_REFUSED, python
 
 settings.register_profile("course", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("course")
@@ -109,3 +111,19 @@ def workspace(tmp_path, cli, monkeypatch):
     assert cli("init", root)[0] == 0
     monkeypatch.chdir(root)
     return root
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """A class folder in which unit 04 has been released, to be copied."""
+    root = tmp_path_factory.mktemp("released") / "class"
+    python("-m", "minibert_course", "class", "init", root)
+    due = ["--due", "2026-02-02 17:00", "--timezone", "Europe/Berlin"]
+    python("-m", "minibert_course", "class", "release", root, "04", *due)
+    return root
+
+
+@pytest.fixture
+def course(released, tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("MINIBERT_CLASS_SEED", "0")  # so that the class's own is undone afterwards
+    return Class(shutil.copytree(released, tmp_path / "été class"), cli)

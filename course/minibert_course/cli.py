@@ -1,26 +1,22 @@
 """The `minibert` command. Commands import what they need when they run, so --help is instant."""
 
-import json
 import os
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 import minibert.cli
-from minibert.cli import AsJson, new_app, run_app
-from minibert_course import workspace
+from minibert.cli import new_app, run_app
+from minibert_course import class_cli, workspace
+from minibert_course.class_cli import UnitName
 from minibert_course.lab import open_lab, put_commands_on_path
 from minibert_course.syllabus import find_unit
 
-UnitName = Annotated[str, Argument(metavar="UNIT", help="A name (04_attention) or number (04).")]
 WorkspaceFolder = Annotated[Path, Argument(metavar="DIR", help="The workspace.")]
-ClassFolder = Annotated[Path, Argument(metavar="DIR", help="The class folder.")]
 
 app = new_app("A course on BERT: read the paper, build it by hand, test its claims.")
-class_app = new_app("For instructors: run a class with nbgrader.")
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -76,12 +72,20 @@ def check(notebook: Annotated[Path, Argument(help="An assignment's .ipynb file."
 @app.command()
 def submit(unit: UnitName) -> None:
     """Check an assignment, and make the file to hand in."""
-    from minibert_course.grading import hand_in
+    from minibert_course.grading import hand_in, parcel
 
     root, found = workspace.current(), find_unit(unit)
-    receipt = hand_in.submit(root / found.assignment, found, root / "hand_in")
+    receipt = hand_in.submit(parcel.notebook_to_submit(root, found), found, root / "hand_in")
     print(receipt.report)
     print(receipt.next_step)
+
+
+@app.command()
+def add(file: Annotated[Path, Argument(help="The zip that your class posted.")]) -> None:
+    """Put a class's release or correction beside your work."""
+    from minibert_course.grading import parcel
+
+    print(*parcel.add(workspace.current(), file), sep="\n")
 
 
 @app.command()
@@ -93,44 +97,8 @@ def reset(unit: UnitName) -> None:
     print("If it is open in JupyterLab, choose File > Reload Notebook from Disk.")
 
 
-@class_app.command("init")
-def class_init(folder: ClassFolder) -> None:
-    """Make an nbgrader course folder, or add what one lacks."""
-    from minibert_course.grading import classroom
-
-    added = classroom.init(folder)
-    print(f"Added {len(added)} files to {folder}. It holds the solutions: keep it private.")
-
-
-@class_app.command("release")
-def class_release(folder: ClassFolder, unit: UnitName) -> None:
-    """Write the students' version of an assignment.
-
-    Refuses a notebook that would leak a solution or a hidden test.
-    """
-    from minibert_course.grading import classroom
-
-    name = find_unit(unit).name
-    print(f"Give students {classroom.release(folder, name)}")
-    print(f"Put each one's work in {Path(folder, 'submitted', 'STUDENT', name, name)}.ipynb")
-
-
-@class_app.command("grade")
-def class_grade(
-    folder: ClassFolder,
-    unit: UnitName,
-    student: Annotated[str | None, Option(metavar="ID", help="Grade only this student.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Autograde the notebooks in DIR/submitted."""
-    from minibert_course.grading import classroom
-
-    marks = classroom.grade(folder, find_unit(unit).name, student=student)
-    print(json.dumps([asdict(mark) for mark in marks]) if as_json else "\n".join(map(str, marks)))
-
-
 app.registered_commands += minibert.cli.app.registered_commands
-app.add_typer(class_app, name="class")
+app.add_typer(class_cli.app, name="class")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""A student's workspace: lessons/, assignments/ and models/. Nothing in it is ever overwritten."""
+"""A student's workspace: lessons/, assignments/ and models/. Their work is never overwritten."""
 
 import hashlib
 import itertools
@@ -6,10 +6,12 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from minibert.errors import MinibertError
-from minibert.folders import write_json
+from minibert.folders import write_file, write_json
 from minibert_course.files import course_file, notebook_bytes, read_notebook
+from minibert_course.pinned_checks import RELEASED
 from minibert_course.syllabus import Unit, units
 
 FORMAT = 1
@@ -24,19 +26,30 @@ def init(root: Path) -> list[Path]:
     makers: dict[Path, Callable[[], bytes]] = {START_PAGE: _start_page}
     for unit in units():
         makers[unit.lesson] = partial(_lesson, unit)
-        makers[unit.assignment] = partial(_assignment, unit)
+        makers[unit.assignment] = partial(clean_assignment, root, unit)
     (root / "models").mkdir(parents=True, exist_ok=True)
     missing = [path for path in makers if not (root / path).exists()]
-    _add(root, {path: makers[path]() for path in missing})
+    put(root, {path: makers[path]() for path in missing})
     return missing
 
 
 def reset(root: Path, unit: Unit) -> Path | None:
     """Put a clean assignment in place, and return where the old one is kept."""
-    clean = _assignment(unit)
+    clean = clean_assignment(root, unit)
     kept = set_aside(root / unit.assignment)
-    _add(root, {unit.assignment: clean})
+    put(root, {unit.assignment: clean})
     return kept
+
+
+def clean_assignment(root: Path, unit: Unit) -> bytes:
+    """As the student's class released it, or else as the course has it."""
+    released = root / unit.assignment.parent / RELEASED
+    return released.read_bytes() if released.is_file() else _assignment(unit)
+
+
+def gave(root: Path, path: Path, content: bytes | None) -> bool:
+    """Whether `content` is what we last put at `path`, and so is no work of the student's."""
+    return _record(root)["files"].get(path.as_posix()) == hashlib.sha256(content or b"").hexdigest()
 
 
 def enclosing() -> Path | None:
@@ -70,22 +83,24 @@ def set_aside(path: Path, *, into: Path | None = None) -> Path | None:
     return path.rename(next(name for name in names if not name.exists()))
 
 
-def _add(root: Path, contents: dict[Path, bytes]) -> None:
-    """Write new files. Their checksums are noted, so that untouched ones can be told from work."""
-    marker = root / MARKER
+def put(root: Path, contents: dict[Path, bytes]) -> None:
+    """Write files. Their checksums are noted, so that untouched ones can be told from work."""
+    record = _record(root)
+    for path, content in contents.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        write_file(root / path, content)
+        record["files"][path.as_posix()] = hashlib.sha256(content).hexdigest()
+    write_json(root / MARKER, record)
+
+
+def _record(root: Path) -> dict[str, Any]:
     try:
-        record = json.loads(marker.read_bytes())
+        record = json.loads((root / MARKER).read_bytes())
     except (FileNotFoundError, ValueError):  # it holds nothing of the student's
         record = {"format": FORMAT, "files": {}}
     if record["format"] > FORMAT:
         raise MinibertError(f"A newer minibert made {root}. Upgrade minibert.")
-    for path, content in contents.items():
-        draft = root / path.with_name(f".{path.name}.partial")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content)
-        draft.rename(root / path)
-        record["files"][path.as_posix()] = hashlib.sha256(content).hexdigest()
-    write_json(marker, record)
+    return record
 
 
 def _lesson(unit: Unit) -> bytes:

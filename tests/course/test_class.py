@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 
-import nbformat
 import pytest
 from nbgrader.api import Gradebook
 
@@ -30,9 +29,7 @@ def hand_in(folder, student, unit=UNIT, *, original=None):
 
 
 @pytest.mark.parametrize("unit", units(), ids=lambda unit: unit.name)
-def test_stock_nbgrader_gives_solved_work_all_marks_and_blank_work_none(
-    folder, workspace, cli, unit
-):
+def test_both_graders_give_solved_work_all_marks_and_blank_work_none(folder, workspace, cli, unit):
     assert cli("class", "release", folder, unit.name)[0] == 0
     solve(hand_in(folder, "solved", unit, original=workspace / unit.assignment), unit)
     hand_in(folder, "blank", unit)
@@ -48,43 +45,11 @@ def test_stock_nbgrader_gives_solved_work_all_marks_and_blank_work_none(
     ]
     assert {len(error.traceback) for error in errors} == {1}  # a sentence each, and no traceback
     assert not list((folder / "autograded").rglob("models"))  # no long run was repeated
-
-
-@pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")
-def test_grade_tells_graded_unreadable_and_absent_apart(folder, cli):
-    cli("class", "release", folder, "04")
-    path = hand_in(folder, "a1")
-    hand_in(folder, "a[1]")
-    solve(path, UNIT, leave=["attention", "reach"])
-    edit(path, "reach-check", lambda _: "pass")
-    notebook = read(path)
-    cell(notebook, "attention-check").metadata.tags = ["skip-execution"]
-    nbformat.write(notebook, path)
-    hand_in(folder, "cut").write_text('{"cells": [')
-    notebook.cells.remove(cell(notebook, "rotary-check"))
-    nbformat.write(notebook, hand_in(folder, "deleted"))
-    (folder / "submitted" / "late").mkdir()
-
-    code, out, err = cli("class", "grade", folder, "04", "--json")
-    assert code == 0 and "lacks the test cells rotary-check" in err
-    assert json.loads(out) == [
-        {"student": student, "status": status, "score": score, "max_score": 29, "repairs": []}
-        for student, status, score in [
-            ("a1", "graded", 21),
-            ("a[1]", "unreadable", None),
-            ("cut", "unreadable", None),
-            ("deleted", "unreadable", None),
-            ("late", "absent", None),
-        ]
+    marks = json.loads(cli("class", "grade", folder, unit.name, "--json")[1])
+    assert [(m["status"], m["score"] / m["max_score"]) for m in marks] == [
+        ("graded", 0),
+        ("graded", 1),
     ]
-    assert cli("class", "grade", folder, "04", "--student", "late")[1].split() == ["late", "absent"]
-
-    released = notebook_in(folder / "release").read_bytes()
-    source = notebook_in(folder / "source")
-    source.write_text(source.read_text("utf-8").replace('"reach-check"', '"renamed"'), "utf-8")
-    code, _, err = cli("class", "release", folder, "04")
-    assert code == 1 and "Once grading has begun" in err
-    assert notebook_in(folder / "release").read_bytes() == released
 
 
 def replacing(old, new):
@@ -122,6 +87,20 @@ def test_release_refuses_a_leak(folder, cli, cell_id, change, message):
     assert not (folder / "release").exists()
 
 
+@pytest.mark.parametrize(
+    ("cell_id", "change", "message"),
+    [
+        ("attention", replacing("dim=-1", "dim=-2"), "its solution fails attention-check"),
+        ("reach-check", lambda _: "assert callable(reach)", "a blank notebook passes reach-check"),
+    ],
+)
+def test_release_refuses_a_test_that_marks_wrongly(folder, cli, cell_id, change, message):
+    edit(notebook_in(folder / "source"), cell_id, change)
+    code, _, err = cli("class", "release", folder, "04")
+    assert code == 1 and message in err
+    assert not (folder / "release").exists()
+
+
 def test_release_refuses_stray_files_but_takes_handouts(folder, cli):
     beside = notebook_in(folder / "source").parent
     for name in ("files/data.csv", "hand_in/solved.txt", "answers.py"):
@@ -131,7 +110,9 @@ def test_release_refuses_stray_files_but_takes_handouts(folder, cli):
     (beside / "answers.py").unlink()
     assert cli("class", "release", folder, "04")[0] == 0
     released = {path.name for path in (folder / "release").rglob("*") if path.is_file()}
-    assert released == {"data.csv", UNIT.assignment.name}
+    checks = {path.name for path in (beside / "checks").iterdir()}
+    assert released == {"data.csv", UNIT.assignment.name, "released.json", *checks}
+    assert "attention.py" in checks and "bert.py" not in checks
 
 
 def test_init_keeps_edits_and_each_class_has_its_own_seed(folder, cli, tmp_path):
@@ -141,13 +122,17 @@ def test_init_keeps_edits_and_each_class_has_its_own_seed(folder, cli, tmp_path)
     assert notebook_in(folder / "source").read_text() == "edited"
     cli("class", "init", tmp_path / "other")
     assert (tmp_path / "other" / "minibert_class.json").read_text() != settings
-    cli("class", "release", folder, "06")
+    cli("class", "grade", folder, "06")
     assert os.environ["MINIBERT_CLASS_SEED"] == str(json.loads(settings)["seed"])
 
 
 def test_commands_out_of_order_say_what_comes_first(folder, cli, tmp_path):
     assert "minibert class init" in cli("class", "release", tmp_path, "04")[2]
     assert "minibert class release" in cli("class", "grade", folder, "04")[2]
-    cli("class", "release", folder, "04")
-    assert "nothing to grade" in cli("class", "grade", folder, "04")[2]
-    assert "no student 'zoe'" in cli("class", "grade", folder, "04", "--student", "zoe")[2]
+    assert "No unit has been released" in cli("class", "export", folder, "--out", "a.csv")[2]
+
+
+def test_a_mistake_in_the_config_is_named(folder, cli):
+    (folder / "nbgrader_config.py").write_text("c = get_config()\nc.Minibert.memory_mb = 'much'")
+    code, _, err = cli("class", "grade", folder, "04")
+    assert code == 1 and "nbgrader_config.py has a mistake" in err and "memory_mb" in err

@@ -8,7 +8,6 @@ import nbformat
 import pytest
 
 from helpers import ASCII_LOCALE, ROOT, cell, edit, python, read, solve
-from minibert_course.grading import checking
 from minibert_course.syllabus import find_unit, units
 
 UNIT = find_unit("04")
@@ -91,37 +90,22 @@ def test_check_names_each_kind_of_failure(workspace, cli):
         "FAILED  attention: Your weights sum to one over queries",
         "passed  MultiHeadAttention",
         "FAILED  rotary: Not attempted",
-        "FAILED  reach: its check cell is missing",
-        "FAILED  prefix_mask: this cell was copied",
+        "passed  reach",
+        "note    reach-check was missing, and was put back",
+        "passed  prefix_mask",
     ):
         assert line in out
 
 
-def one_test(path, source):
-    """Put a notebook with a single test cell, which starts in a second, at `path`."""
-    notebook = read(path)
-    notebook.cells = [cell(notebook, "attention-check")]
-    notebook.cells[0].source = source
-    nbformat.write(notebook, path)
-
-
-def test_check_survives_an_endless_loop_and_a_dead_kernel(workspace, cli, monkeypatch):
-    monkeypatch.setattr(checking, "SECONDS_PER_CELL", 2)
-    one_test(UNIT.assignment, "while True: pass")
-    assert "Look for an endless loop" in cli("check", UNIT.assignment)[1]
-    monkeypatch.setattr(checking, "SECONDS_PER_CELL", 60)
-    one_test(UNIT.assignment, "import os; os._exit(0)")
-    assert "Python stopped" in cli("check", UNIT.assignment)[2]
-
-
 def test_submit_takes_unfinished_work_and_keeps_earlier_copies(workspace, cli):
-    for source in ("assert False", "assert True"):
-        one_test(UNIT.assignment, source)
+    for source in ("first = 1", "second = 2"):
+        edit(UNIT.assignment, "reach", lambda _, source=source: source)
         code, out, _ = cli("submit", "04")
         handed_in = workspace / "hand_in" / UNIT.name / UNIT.assignment.name
-        assert code == 0 and str(handed_in) in out and read(handed_in).cells[0].source == source
+        assert code == 0 and str(handed_in) in out
+        assert cell(read(handed_in), "reach").source == source
     (earlier,) = (workspace / "hand_in" / "earlier").iterdir()
-    assert read(earlier).cells[0].source == "assert False"
+    assert cell(read(earlier), "reach").source == "first = 1"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="nbgrader has no exchange on Windows")
@@ -133,7 +117,6 @@ def test_submit_uses_an_exchange_where_there_is_one(workspace, cli, tmp_path, mo
     settings = f"c.Exchange.root = {str(inbound.parents[1])!r}\nc.CourseDirectory.course_id = 'nlp'"
     (tmp_path / "nbgrader_config.py").write_text(settings)
     monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path))
-    one_test(UNIT.assignment, "assert True")
     assert "Handed in to nlp" in cli("submit", "04")[1]
     assert [path.name for path in inbound.glob("*/*.ipynb")] == [UNIT.assignment.name]
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 import minibert.attention
 import minibert.encoder
+
 from .exercise import exercise
 from .trial import (
     Trial,

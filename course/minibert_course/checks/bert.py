@@ -12,6 +12,7 @@ import minibert.objectives
 from minibert.attention import padding_mask
 from minibert.config import BertConfig
 from minibert.objectives import IGNORE
+
 from .exercise import exercise
 from .trial import (
     Trial,

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 import minibert.objectives
 import minibert.training.baselines
 from minibert.objectives import IGNORE
+
 from .exercise import exercise
 from .trial import (
     Trial,

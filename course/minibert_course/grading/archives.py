@@ -1,9 +1,10 @@
 """The files in a zip or a folder, within limits, and zips of our own."""
 
+import hashlib
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -48,6 +49,16 @@ def entries(source: Path, *, largest_mb: int = LARGEST_MB) -> list[Entry]:
     return sorted((file for file in found if not _is_litter(file.name)), key=lambda f: f.name)
 
 
+def digest_of(files: Iterable[Entry]) -> str:
+    whole = hashlib.sha256()
+    for file in files:
+        whole.update(f"{file.name!a} {file.size}".encode())
+        with file.open() as content:
+            while chunk := content.read(2**20):
+                whole.update(chunk)
+    return whole.hexdigest()[:16]
+
+
 def write_zip(path: Path, contents: Mapping[str, bytes]) -> None:
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in contents.items():
@@ -84,7 +95,9 @@ def _damage_reported(source: Path) -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise MinibertError(f"{source.name} is damaged or locked ({error}). Get it again.") from None
+        raise MinibertError(
+            f"{source.name} is damaged or locked ({error}). Get it again."
+        ) from None
 
 
 def _is_litter(name: str) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import re
 import symtable
+import threading
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
+ONE_THREAD = threading.Lock()  # neither the parser nor the filter of warnings can be shared
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Code:
 @lru_cache(maxsize=512)
 def analyse(source: str) -> Code:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ONE_THREAD, warnings.catch_warnings(action="ignore"):
             python = as_python(source)
             tree = ast.parse(python)
             compile(tree, "cell", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
@@ -37,6 +39,22 @@ def analyse(source: str) -> Code:
     except NOT_PYTHON:
         named = frozenset(re.findall(r"^(?:def|class) +(\w+)", source, re.MULTILINE))
         return Code(False, squeezed(source), named, named, frozenset())
+
+
+def outline(source: str) -> str:
+    """Equal for cells that also differ in the names of their variables, and in annotations."""
+    if not analyse(source).valid:
+        return source
+    with ONE_THREAD, warnings.catch_warnings(action="ignore"):
+        tree = without_docstrings(ast.parse(as_python(source)))
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    own = list(dict.fromkeys(node.id for node in names if isinstance(node.ctx, ast.Store)))
+    for node in names:
+        node.id = str(own.index(node.id)) if node.id in own else node.id
+    for part in ast.walk(tree):
+        for annotation in {"annotation", "returns"}.intersection(part._fields):
+            setattr(part, annotation, None)
+    return ast.dump(tree)
 
 
 def as_python(source: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from nbgrader.apps.baseapp import NbGrader
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import Exchange
+from traitlets.config import Config
 
 from minibert.errors import MinibertError
 from minibert_course import workspace
@@ -74,15 +75,21 @@ def from_notebook(unit: Unit) -> str:
     )
 
 
+def site_config() -> Config:
+    """nbgrader's settings for this user and machine, which say where the exchange is."""
+    app = NbGrader(log=silent_log())
+    app.load_cwd_config = False
+    app.load_config_file()
+    return app.config
+
+
 def _exchange_course() -> str | None:
     """The course id, if nbgrader is set up here with an exchange for it. Windows has none."""
     if sys.platform == "win32":
         return None
-    app = NbGrader(log=silent_log())
-    app.load_cwd_config = False
-    app.load_config_file()
-    course = CourseDirectory(config=app.config)
-    inbound = Path(Exchange(coursedir=course, config=app.config).root, course.course_id, "inbound")
+    config = site_config()
+    course = CourseDirectory(config=config)
+    inbound = Path(Exchange(coursedir=course, config=config).root, course.course_id, "inbound")
     return course.course_id if course.course_id and inbound.is_dir() else None
 
 

@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from minibert.errors import MinibertError
-from minibert_course.grading.cells import analyse
 from minibert_course.grading.kernels.launcher import Launcher, Reply
 from minibert_course.grading.rebuild import Rebuilt
 from minibert_course.grading.recognition import Piece, label, role
@@ -63,7 +62,7 @@ def _run(
     """A cell that ends its kernel is left out, and a new kernel runs the rest."""
     run, opening = Run(replies=dict(known)), rebuilt.opening
     wanted = [piece for piece in rebuilt.pieces if _is_test(piece, tests)]
-    answers = [n for p in rebuilt.pieces if p.role == "answer" for n in analyse(p.origin.source).binds]
+    answers = sorted(rebuilt.answer_names)
     deadline = time.monotonic() + CELL_TIMES_IN_ALL * launcher.limits.seconds
     while waiting := [piece for piece in wanted if piece not in run.replies]:
         if time.monotonic() > deadline:

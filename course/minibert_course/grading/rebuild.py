@@ -35,6 +35,11 @@ class Rebuilt:
     def graded(self) -> list[NotebookNode]:
         return [cell for cell in self.released.cells if role(cell) in ("test", "written")]
 
+    @property
+    def answer_names(self) -> set[str]:
+        stubs = [cell for cell in self.released.cells if role(cell) == "answer"]
+        return {name for stub in stubs for name in analyse(stub.source).binds}
+
     def of(self, cell: NotebookNode) -> list[Piece]:
         return [piece for piece in self.pieces if piece.origin is cell]
 
@@ -79,7 +84,9 @@ def _gather_written(rebuilt: Rebuilt) -> None:
             under = cells[cells.index(piece.origin) + 1 :][:1]
             place = under[0] if under and role(under[0]) == "written" else None
         elif piece.role == "own":
-            prose = not piece.code or not piece.names.valid or piece.names.shape == analyse("").shape
+            prose = (
+                not piece.code or not piece.names.valid or piece.names.shape == analyse("").shape
+            )
             if place is not None and prose and piece.source.strip():
                 piece.origin = place
                 rebuilt.repairs.append(f"Text under its question was taken as {label(place)}.")
@@ -134,7 +141,7 @@ def _restore_missing(rebuilt: Rebuilt) -> None:
 def _define_before_use(rebuilt: Rebuilt) -> None:
     waiting = dict.fromkeys(rebuilt.pieces)
     answers = [piece for piece in waiting if piece.role == "answer"]
-    answer_names = {name for p in answers for name in analyse(p.origin.source).binds}
+    answer_names = rebuilt.answer_names
     ordered: list[Piece] = []
     bound = set(vars(builtins)) - answer_names
 

@@ -147,7 +147,9 @@ class Recogniser:
         elif labelled is not None and role(labelled) in ("test", "given"):
             if "nbgrader" in labelled.metadata:
                 self.repairs.append(f"{label(labelled)} was changed, and was put back.")
-            return [theirs, given(labelled)] if role(labelled) == "test" else [given(labelled), theirs]
+            return (
+                [theirs, given(labelled)] if role(labelled) == "test" else [given(labelled), theirs]
+            )
         return [theirs]
 
     def _text(self, cell: Cell, labelled: NotebookNode | None, theirs: Piece) -> list[Piece]:

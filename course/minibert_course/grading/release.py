@@ -57,6 +57,17 @@ def student_version(path: Path) -> NotebookNode:
     return released
 
 
+def worked_version(source: NotebookNode, *, mark_scheme: bool = False) -> NotebookNode:
+    """With its solutions, less their markers, and without its hidden tests."""
+    worked = without_outputs(source)
+    for step in [preprocessors.ClearHiddenTests, preprocessors.ClearMarkScheme][: 2 - mark_scheme]:
+        worked, _ = step(log=silent_log(), enforce_metadata=False).preprocess(worked, {})
+    for cell in worked.cells:
+        lines = cell.source.split("\n")
+        cell.source = "\n".join(x for x in lines if not any(marker in x for marker in MARKERS))
+    return worked
+
+
 def _unpaired_markers(source: NotebookNode) -> Iterator[str]:
     """nbgrader drops an END that has no BEGIN without a word, and releases what came before."""
     for number, cell in enumerate(source.cells, start=1):

@@ -112,16 +112,20 @@ class Launcher:
                 shutil.copytree(assignment / name, self.given / name, ignore=compiled)
         self.process: subprocess.Popen[bytes] | None = None
         self.control: socket.socket | None = None
+        self.closed = False
 
     def __enter__(self) -> "Launcher":
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.closed = True  # another thread may be in the middle of a notebook
         self.stop()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextlib.contextmanager
     def kernel(self) -> Iterator[Kernel]:
+        if self.closed:
+            raise MinibertError("Grading was stopped.")
         kernel = self._fork() if FORKING_IS_SAFE else self._start_afresh()
         try:
             kernel.run(kind="cell", source="", answers=[], environment={})  # to see its size
@@ -185,12 +189,13 @@ class Launcher:
             inherited = {k: v for k, v in os.environ.items() if k != "MINIBERT_CLASS_SEED"}
         python = [sys.executable, "-P", "-m", str(__package__)]
         with (self.folder / "log").open("wb") as log:
+            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | options
             self.process = subprocess.Popen(
                 [*prefix, *python, scratch, role, str(number), str(self.limits.processes)],
                 cwd=self.given,
                 env=inherited | ENVIRONMENT,
                 start_new_session=True,  # Ctrl-C is for the grader, and must not fail a test
-                **({"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | options),
+                **options,
             )
 
     def _expect_ready(self, sign: bytes) -> None:

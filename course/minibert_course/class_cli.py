@@ -1,0 +1,254 @@
+"""`minibert class`: the instructor's commands, in the order of a week."""
+
+import json
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from minibert.cli import AsJson, new_app
+from minibert.errors import MinibertError
+from minibert_course.syllabus import find_unit
+
+if TYPE_CHECKING:
+    from minibert_course.grading.week.classroom import Classroom
+    from minibert_course.grading.week.standings import Standings
+
+UnitName = Annotated[str, Argument(metavar="UNIT", help="A name (04_attention) or number (04).")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="The class folder.")]
+Student = Annotated[str, Argument(metavar="STUDENT", help="An id, an email address or a name.")]
+Zone = Annotated[
+    str | None, Option(metavar="ZONE", help="Like Europe/Berlin. The class remembers it.")
+]
+
+app = new_app("For instructors: run a class with nbgrader.")
+
+
+@app.command()
+def init(folder: Folder) -> None:
+    """Make an nbgrader course folder, or add what one lacks."""
+    from minibert_course.grading.week import classroom
+
+    added = classroom.init(folder)
+    print(f"Added {len(added)} files to {folder}. It holds the solutions: keep it private.")
+
+
+@app.command()
+def roster(folder: Folder, file: Annotated[Path, Argument(help="CSV, TSV or xlsx.")]) -> None:
+    """Add students, or update them. Nobody is removed."""
+    from minibert_course.grading.week.roster import import_roster
+
+    with _opened(folder) as classroom:
+        _tell(import_roster(classroom, file))
+
+
+@app.command()
+def release(
+    folder: Folder,
+    unit: UnitName,
+    due: Annotated[str | None, Option(metavar="WHEN", help="Like '2027-02-01 17:00'.")] = None,
+    timezone: Zone = None,
+    exchange: Annotated[bool, Option("--exchange", help="Also put it in the exchange.")] = False,
+) -> None:
+    """Test an assignment, and write the zip to post.
+
+    Run it again to roll out a correction.
+    """
+    from minibert_course.grading.week import deadlines, releasing, times
+
+    found = find_unit(unit)
+    with _opened(folder) as classroom:
+        zone = deadlines.use_zone(classroom, timezone)
+        deadline = times.read_deadline(due, zone) if due else None
+        post = releasing.release(classroom, found, due=deadline)
+        print("The solution earns every mark, and the blank notebook none.")
+        if deadline := classroom.gradebook.find_assignment(found.name).duedate:
+            past = ", which is past" * (deadline < times.now())
+            print(f"It is due at {times.show(deadline, zone)}{past}.")
+        print(f"Post {post}. Students run: minibert add {post.name}")
+        if exchange:
+            releasing.send_to_exchange(classroom, found.name)
+            print("It is in the exchange too.")
+
+
+@app.command()
+def extend(
+    folder: Folder,
+    unit: UnitName,
+    student: Student,
+    until: Annotated[str, Option(metavar="WHEN", help="Like '2027-02-03 17:00'.")],
+    timezone: Zone = None,
+) -> None:
+    """Give one student a later deadline."""
+    from minibert_course.grading.week import deadlines, times
+
+    with _opened(folder) as classroom:
+        zone = deadlines.use_zone(classroom, timezone)
+        deadline = times.read_deadline(until, zone)
+        person = deadlines.extend(classroom, find_unit(unit).name, student, deadline)
+        print(f"{person} has until {times.show(deadline, zone)}.")
+
+
+@app.command()
+def excuse(
+    folder: Folder,
+    unit: UnitName,
+    student: Student,
+    undo: Annotated[bool, Option("--undo", help="Count the unit again.")] = False,
+) -> None:
+    """Leave a unit out of one student's total."""
+    from minibert_course.grading.week import deadlines
+
+    with _opened(folder) as classroom:
+        person = deadlines.excuse(classroom, find_unit(unit).name, student, undo=undo)
+        print(f"{person} is {'not ' * undo}excused from {find_unit(unit).name}.")
+
+
+@app.command()
+def collect(
+    folder: Folder,
+    unit: UnitName,
+    source: Annotated[
+        Path | None, Argument(metavar="[ZIP]", help="Or a folder. Default: the exchange.")
+    ] = None,
+    worksheet: Annotated[
+        Path | None, Option(metavar="FILE", help="Moodle's worksheet, for names and times.")
+    ] = None,
+    times: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of students and submission times.")
+    ] = None,
+    timezone: Zone = None,
+) -> None:
+    """Take in the submissions, and say who is missing."""
+    from minibert_course.grading.week import collecting, deadlines
+
+    name = find_unit(unit).name
+    if not source and (worksheet or times):
+        raise MinibertError("--worksheet and --times go with a zip or a folder. Give that too.")
+    with _opened(folder) as classroom:
+        deadlines.use_zone(classroom, timezone)
+        if source:
+            _tell(
+                collecting.collect_files(classroom, name, source, worksheet=worksheet, times=times)
+            )
+        else:
+            _tell(collecting.collect_exchange(classroom, name))
+
+
+@app.command()
+def grade(
+    folder: Folder,
+    unit: UnitName,
+    student: Annotated[str | None, Option(metavar="ID", help="Regrade only this student.")] = None,
+    jobs: Annotated[int | None, Option(min=1, help="Kernels at once. Default: up to 4.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Autograde whatever is new or has changed."""
+    from minibert_course.grading.week import batch
+
+    with _opened(folder) as classroom:
+        marks = batch.grade(classroom, find_unit(unit).name, student=student, jobs=jobs)
+        _standings(classroom, unit)  # so that nbgrader's own commands see times and penalties
+    print(json.dumps([asdict(mark) for mark in marks]) if as_json else "\n".join(map(str, marks)))
+
+
+@app.command()
+def report(folder: Folder, unit: UnitName) -> None:
+    """Write a page on how the class did, and who needs attention."""
+    from minibert_course.grading.week.report import write_report
+
+    with _opened(folder) as classroom:
+        print(f"Open {write_report(_standings(classroom, unit))}")
+
+
+@app.command()
+def feedback(folder: Folder, unit: UnitName) -> None:
+    """Write a page for each student, and a zip of them to upload."""
+    from minibert_course.grading.week.feedback import write_feedback
+
+    with _opened(folder) as classroom:
+        standings = _standings(classroom, unit)
+        archive = write_feedback(standings)
+        _tell_holds(standings)
+        print(f"The pages are in {classroom.step('feedback')}, and zipped in {archive}")
+
+
+@app.command()
+def solutions(
+    folder: Folder,
+    unit: UnitName,
+    force: Annotated[bool, Option("--force", help="Even before the last deadline.")] = False,
+) -> None:
+    """Write the worked answers, without the hidden tests."""
+    from minibert_course.grading.week.releasing import write_solutions
+
+    with _opened(folder) as classroom:
+        print(f"Post {write_solutions(classroom, find_unit(unit).name, force=force)}")
+
+
+@app.command()
+def export(
+    folder: Folder,
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
+    unit: Annotated[str | None, Argument(metavar="[UNIT]", help="Default: all released.")] = None,
+    canvas: Annotated[
+        Path | None, Option(metavar="GRADEBOOK", help="Canvas's exported gradebook.")
+    ] = None,
+    moodle: Annotated[
+        Path | None, Option(metavar="WORKSHEET", help="Moodle's grading worksheet.")
+    ] = None,
+    column: Annotated[
+        str | None, Option(metavar="TITLE", help="The unit's assignment in Canvas.")
+    ] = None,
+) -> None:
+    """Write the marks as CSV. One that is not final is reported and left out."""
+    from minibert_course.grading.week import exporting
+
+    if (canvas and moodle) or (column and not canvas):
+        raise MinibertError("Give --canvas, with --column if need be, or else --moodle.")
+    if out.suffix.lower() != ".csv" or out.resolve() == (canvas or moodle or folder).resolve():
+        raise MinibertError("--out must be a .csv file, and not the one that you downloaded.")
+    with _opened(folder) as classroom:
+        if not (names := [find_unit(unit).name] if unit else classroom.released()):
+            raise MinibertError("No unit has been released, so there are no marks.")
+        if (moodle or column) and len(names) > 1:
+            raise MinibertError("--moodle and --column are for one assignment. Give its UNIT.")
+        marks = {name: _standings(classroom, name) for name in names}
+        if canvas:
+            notes = exporting.export_canvas(classroom, marks, out, canvas, column=column)
+        elif moodle:
+            notes = exporting.export_moodle(classroom, marks, out, moodle)
+        else:
+            notes = exporting.export_plain(classroom, marks, out, term=not unit)
+        for standings in marks.values():
+            _tell_holds(standings)
+        _tell(notes)
+
+
+def _opened(folder: Path) -> "AbstractContextManager[Classroom]":
+    from minibert_course.grading.week.classroom import opened
+
+    return opened(folder)
+
+
+def _standings(classroom: "Classroom", unit: str) -> "Standings":
+    from minibert_course.grading.week.assignment import Assignment
+    from minibert_course.grading.week.standings import Standings
+
+    return Standings(Assignment(classroom, find_unit(unit).name))
+
+
+def _tell_holds(standings: "Standings") -> None:
+    unit = standings.assignment.name
+    for standing in standings.by_student.values():
+        _tell(f"No mark in {unit} for {standing.student}. {hold}" for hold in standing.holds)
+        _tell(f"Note on {unit} for {standing.student}: {note}" for note in standing.notes)
+
+
+def _tell(lines: Iterable[str]) -> None:
+    """Students wrote parts of these, and a terminal obeys control characters."""
+    for line in lines:
+        print("".join(character if character.isprintable() else " " for character in line))

@@ -1,0 +1,58 @@
+"""A released unit as the grader needs it: the notebook, the whole tests and the model answers."""
+
+import json
+from dataclasses import asdict
+
+from nbformat import NotebookNode
+
+from minibert_course import pinned_checks
+from minibert_course.files import read_notebook
+from minibert_course.grading.archives import digest_of, entries
+from minibert_course.grading.recognition import digest, label, role
+from minibert_course.grading.release import HANDOUTS, worked_version
+from minibert_course.grading.week.classroom import Classroom
+
+
+class Assignment:
+    def __init__(self, classroom: Classroom, unit: str) -> None:
+        classroom.require_released(unit)
+        self.classroom, self.name = classroom, unit
+        self.folder = classroom.folder("release", unit)
+        self.released = read_notebook(classroom.notebook("release", unit))
+        self.source = read_notebook(classroom.notebook("source", unit))
+        saved = classroom.gradebook.find_notebook(unit, unit)
+        self.points = {c.name: c.max_score for c in [*saved.grade_cells, *saved.task_cells]}
+        tests = tests_in(self.released)
+        self.tests = {c.name: c.source for c in saved.source_cells if c.name in tests}
+        worked = worked_version(self.source, mark_scheme=True).cells
+        self.model_answers = {label(c): c.source for c in worked if role(c) == "written"}
+        cells = [(label(cell), cell.source) for cell in self.released.cells]
+        given = self._files("release")
+        marking = [self.tests, self.points, self.model_answers, asdict(classroom.limits)]
+        self.fingerprint = digest(
+            json.dumps([cells, given, marking, classroom.settings["seed"]], sort_keys=True)
+        )
+
+    @property
+    def autograded_points(self) -> float:
+        return sum(self.points[test] for test in self.tests)
+
+    def differs_from_source(self) -> bool:
+        tags = [cell.metadata.get("nbgrader", {}) for cell in self.source.cells]
+        points = {tag["grade_id"]: tag["points"] for tag in tags if "points" in tag}
+        return (
+            tests_in(self.source) != self.tests
+            or any(points.get(name) != most for name, most in self.points.items())
+            or self._files("source") != self._files("release")
+        )
+
+    def _files(self, step: str) -> str:
+        folder, notebook = self.classroom.folder(step, self.name), pinned_checks.RELEASED.as_posix()
+        given = (f"{pinned_checks.FOLDER}/", f"{HANDOUTS}/")
+        return digest_of(
+            f for f in entries(folder) if f.name.startswith(given) and f.name != notebook
+        )
+
+
+def tests_in(notebook: NotebookNode) -> dict[str, str]:
+    return {label(cell): cell.source for cell in notebook.cells if role(cell) == "test"}

@@ -1,0 +1,127 @@
+"""Grading a class: kernels side by side, and one thread that reads notebooks and writes marks."""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+import psutil
+from tqdm import tqdm
+
+from minibert.errors import MinibertError
+from minibert_course.grading.kernels import sandbox
+from minibert_course.grading.kernels.launcher import Launcher
+from minibert_course.grading.marking import Run, run_in_full
+from minibert_course.grading.rebuild import Rebuilt
+from minibert_course.grading.submission import open_submission
+from minibert_course.grading.week.assignment import Assignment
+from minibert_course.grading.week.classroom import Classroom
+from minibert_course.grading.week.people import People
+from minibert_course.grading.week.results import Result, fingerprint, handed_in
+from minibert_course.grading.week.saving import Attempt, save
+
+MOST_JOBS_UNASKED = 4  # each holds a copy of torch
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Autograded points only. A notebook that could not be graded has no score, not zero."""
+
+    student: str
+    status: str  # graded, repaired, timed out, unreadable or absent
+    score: float | None
+    max_score: float
+    repairs: list[str]
+    flags: list[str]  # for a person to judge
+
+    def __str__(self) -> str:
+        score = "" if self.score is None else f"{self.score:g} of {self.max_score:g}"
+        lines = [f"{self.student:20} {self.status:11} {score}".rstrip()]
+        lines += [f"    {repair}" for repair in self.repairs]
+        lines += [f"    LOOK: {flag}" for flag in self.flags]
+        # Students wrote parts of these, and a terminal obeys control characters.
+        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+def grade(classroom: Classroom, unit: str, *, student: str | None, jobs: int | None) -> list[Mark]:
+    """Grade what has changed; or `student`, changed or not."""
+    assignment, people = Assignment(classroom, unit), People(classroom)
+    names = [people.find(student).id] if student else sorted(people.everyone)
+    if not names:
+        raise MinibertError("There is nothing to grade. Run `minibert class collect` first.")
+    if assignment.differs_from_source():
+        _say(f"source/{unit} has changed. Its tests count once you release it again.")
+    in_gradebook = {it.student_id for it in classroom.gradebook.assignment_submissions(unit)}
+    due = {}
+    for name in names:
+        if handed_in(folder := classroom.folder("submitted", unit, name)):
+            old, current = _result(assignment, name), fingerprint(assignment, folder)
+            if student or not old or old.fingerprint != current or name not in in_gradebook:
+                due[name] = current
+    if due and not sandbox.available():
+        _say(sandbox.MISSING)
+    jobs = min(len(due), jobs or min(psutil.cpu_count() or 1, MOST_JOBS_UNASKED))
+    attempts = _attempts(assignment, list(due), jobs) if due else iter([])
+    for attempt in tqdm(attempts, total=len(due), unit="student", disable=None if due else True):
+        save(assignment, attempt, due[attempt.student])
+    _say(f"Graded {len(due)} submission(s) in this run.")
+    return [_mark(assignment, name) for name in names]
+
+
+def _attempts(assignment: Assignment, students: list[str], jobs: int) -> Iterator[Attempt]:
+    """Only a few notebooks are in memory at a time, however large the class."""
+    classroom, idle = assignment.classroom, SimpleQueue[Launcher]()
+
+    def run(rebuilt: Rebuilt) -> Run:
+        launcher = idle.get()
+        try:
+            return run_in_full(rebuilt, launcher, assignment.tests, classroom.settings["seed"])
+        finally:
+            idle.put(launcher)
+
+    running: dict[Future[Run], tuple[str, Rebuilt]] = {}
+
+    def finished(*, leaving: int) -> Iterator[Attempt]:
+        while len(running) > leaving:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield Attempt(*running.pop(future), future.result())
+
+    with ThreadPoolExecutor(jobs) as pool, ExitStack() as launchers:
+        for _ in range(jobs):
+            launcher = Launcher(assignment.folder, classroom.limits, hidden=[classroom.root])
+            idle.put(launchers.enter_context(launcher))
+        for student in students:
+            folder = classroom.folder("submitted", assignment.name, student)
+            try:
+                rebuilt = open_submission(folder, assignment.released, f"{assignment.name}.ipynb")
+            except (MinibertError, OSError) as error:
+                yield Attempt.unreadable(assignment, student, str(error))
+                continue
+            running[pool.submit(run, rebuilt)] = student, rebuilt
+            yield from finished(leaving=2 * jobs)
+        yield from finished(leaving=0)
+
+
+def _mark(assignment: Assignment, student: str) -> Mark:
+    most, result = assignment.autograded_points, _result(assignment, student)
+    if not result or not handed_in(
+        assignment.classroom.folder("submitted", assignment.name, student)
+    ):
+        return Mark(student, "absent", None, most, [], [])
+    if result.problem:
+        return Mark(student, result.status, None, most, [], [result.problem])
+    passed = [test for test, verdict in result.verdicts.items() if not verdict.failure]
+    flags = [f"{name}: {doubt}" for name, doubt in result.doubts.items()]
+    flags += [f"{test}: {v.detail}" for test, v in result.verdicts.items() if v.stopped == "time"]
+    score = float(sum(assignment.points[test] for test in passed))
+    return Mark(student, result.status, score, most, result.repairs, flags)
+
+
+def _result(assignment: Assignment, student: str) -> Result | None:
+    return Result.read(assignment.classroom.folder("autograded", assignment.name, student))
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

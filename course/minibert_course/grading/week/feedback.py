@@ -1,0 +1,72 @@
+"""A page for each student. It is made from verdicts and comments, and never from a notebook."""
+
+from pathlib import Path
+
+from minibert.folders import write_file
+from minibert_course.grading.archives import write_zip
+from minibert_course.grading.week.results import SECRET, TIMESTAMP
+from minibert_course.grading.week.standings import Line, Standing, Standings
+from minibert_course.views.pages import Section, page
+
+NO_MARK = {
+    "excused": "You are excused from this assignment.",
+    "absent": "No work of yours has been found. If you handed some in, tell your instructor.",
+    "not due": "No work of yours has been collected yet.",
+    "not graded": "Your work is waiting to be graded.",
+}
+
+
+def write_feedback(standings: Standings) -> Path:
+    """Write every page anew. Returns the zip of them."""
+    classroom, unit = standings.classroom, standings.assignment.name
+    from_lms = any(standing.arrival.lms for standing in standings.by_student.values())
+    zipped = {}
+    for student, standing in standings.by_student.items():
+        content = _page(unit, standing, standings.points)
+        folder = classroom.folder("feedback", unit, student)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_file(folder / f"{unit}.html", content)
+        for name in (TIMESTAMP, SECRET):  # for `nbgrader release_feedback`
+            if (original := classroom.folder("submitted", unit, student) / name).is_file():
+                write_file(folder / name, original.read_bytes())
+        if name := standing.arrival.feedback_name if from_lms else f"{student}/{unit}.html":
+            zipped[name] = content
+    path = classroom.root / "post" / f"{unit}_feedback.zip"
+    write_zip(path, zipped)
+    return path
+
+
+def _page(unit: str, standing: Standing, points: float) -> bytes:
+    title = f"{unit}: feedback for {standing.student.name or standing.student.id}"
+    if standing.status in NO_MARK:
+        return page(title, NO_MARK[standing.status])
+    if standing.total is None:
+        lead = "Your mark is not final: part of it waits for your instructor."
+    else:
+        lead = f"Your mark is {round(standing.total, 2):g} of {points:g}."
+    notes = [standing.lateness] if standing.lateness else []
+    if standing.penalty:
+        notes.append(f"That costs {round(standing.penalty, 2):g} points.")
+    if standing.result.problem:
+        notes.append(f"Your work could not be read. {standing.result.problem}")
+    sections = [
+        Section(paragraphs=notes),
+        Section(
+            "Exercises",
+            columns=["Exercise", "Points", "What the checks found", "Your marker's comment"],
+            rows=[[it.exercise, _points(it), _finding(it), it.comment] for it in standing.lines],
+        ),
+    ]
+    if repairs := standing.result.repairs:
+        why = "These were put right before grading, and cost you nothing."
+        sections.append(Section("Repairs to your notebook", paragraphs=[why], items=repairs))
+    return page(title, lead, *sections)
+
+
+def _points(line: Line) -> str:
+    return "not marked yet" if line.score is None else f"{line.score:g} of {line.points:g}"
+
+
+def _finding(line: Line) -> str:
+    overruled = " Your marker set these points." if line.diagnosis and line.by_hand else ""
+    return line.diagnosis + overruled

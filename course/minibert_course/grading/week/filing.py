@@ -1,0 +1,123 @@
+"""Putting collected files in submitted/, byte for byte, and keeping whatever they replace."""
+
+import re
+import shutil
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from minibert.folders import write_file
+from minibert_course.grading.archives import Entry, digest_of
+from minibert_course.grading.week.classroom import Classroom
+from minibert_course.grading.week.people import NOT_IN_A_FILE_NAME, People, Person
+from minibert_course.grading.week.records import Arrival, Record, unplaced_folder
+from minibert_course.grading.week.results import TIMESTAMP, handed_in, time_of
+from minibert_course.grading.week.senders import Label
+from minibert_course.workspace import set_aside
+
+Files = list[tuple[Label, Entry]]
+COULD_BE_WORK = re.compile(r"\.(ipynb|json|zip)\b", re.IGNORECASE)
+
+
+@dataclass
+class Delivery:
+    student: Person
+    files: Files = field(default_factory=list)
+    at: datetime | None = None
+
+
+class Filing:
+    def __init__(self, classroom: Classroom, unit: str, people: People) -> None:
+        self.classroom, self.unit, self.people = classroom, unit, people
+        self.record = Record.of(classroom, unit)
+        self.deliveries: dict[str, Delivery] = {}
+        self.notes: list[str] = []
+
+    def add(self, student: Person, files: Files, at: datetime | None) -> None:
+        delivery = self.deliveries.setdefault(student.id, Delivery(student, at=at))
+        delivery.files += files
+
+    def set_apart(self, files: Files, why: str) -> None:
+        """While a copy lies in unplaced/, nobody gets a zero for being absent."""
+        for label, file in files:
+            self.notes.append(f"Not placed: {file.name} ({why}).")
+            seen = digest_of([file]) in self.record.unplaced
+            if not seen and (label.sender or COULD_BE_WORK.search(file.name)):
+                _copy(file, self._unplaced(file))
+                self.record.unplaced.append(digest_of([file]))
+
+    def finish(self) -> list[str]:
+        known = {student.id for student in self.classroom.gradebook.students}
+        new = [d.student for d in self.deliveries.values() if d.student.id not in known]
+        self.people.save(new, roster=False)
+        try:
+            tally = Counter(map(self._file, self.deliveries.values()))
+        finally:
+            self.record.save(self.classroom, self.unit)
+        for student in sorted(self.people.everyone.values(), key=lambda person: person.id):
+            work = self.classroom.folder("submitted", self.unit, student.id)
+            if not handed_in(work) and student.id not in self.record.excused:
+                self.notes.append(f"Missing: {student}.")
+            elif self.record.arrivals.get(student.id, Arrival()).late:
+                self.notes.append(f"LATE by Canvas's flag: {student}.")
+        counts = ", ".join(f"{count} {what}" for what, count in sorted(tally.items()))
+        return [*self.notes, f"Collected {tally.total()} submissions" + f": {counts}" * bool(tally)]
+
+    def _file(self, delivery: Delivery) -> str:
+        student = delivery.student
+        folder = self.classroom.folder("submitted", self.unit, student.id)
+        arrival = self.record.arrivals.setdefault(student.id, Arrival())
+        version, before = digest_of([file for _, file in delivery.files]), time_of(folder)
+        outcome = "replaced" if handed_in(folder) else "new"
+        if outcome == "replaced" and version in arrival.versions[-1:]:
+            outcome = "unchanged"
+        elif outcome == "replaced" and (
+            delivery.at < before if delivery.at and before else version in arrival.versions
+        ):
+            self.notes.append(f"The later work of {student}, collected earlier, was kept.")
+            return "unchanged"
+        else:
+            self._replace(folder, delivery)
+            arrival.versions.append(version)
+        if delivery.at:
+            write_file(folder / TIMESTAMP, f"{delivery.at:%Y-%m-%d %H:%M:%S.%f} UTC".encode())
+        labels = [label for label, _ in delivery.files]
+        main = next((label for label in labels if COULD_BE_WORK.search(label.file)), labels[0])
+        if main.sender and main.feedback_name:
+            arrival.lms, arrival.lms_id = main.sender.lms, main.sender.id
+            arrival.feedback_name, arrival.late = main.feedback_name, main.late
+        for _, file in delivery.files:
+            self._unplaced(file).unlink(missing_ok=True)
+        return outcome
+
+    def _replace(self, folder: Path, delivery: Delivery) -> None:
+        notebooks = [file for label, file in delivery.files if ".ipynb" in label.file.lower()]
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.classroom.root) as scratch:
+            draft = Path(scratch, self.unit)
+            for label, file in delivery.files:
+                # A lone notebook gets the name that nbgrader's own commands look for.
+                name = f"{self.unit}.ipynb" if notebooks == [file] else _safe(label.file)
+                while (draft / name).exists() or name.lower() == TIMESTAMP:
+                    name = f"also-{name}"
+                _copy(file, draft / name)
+            if folder.exists():
+                earlier = self.classroom.root / "earlier" / delivery.student.id
+                earlier.parent.mkdir(exist_ok=True)
+                set_aside(folder, into=earlier)
+            draft.rename(folder)
+
+    def _unplaced(self, file: Entry) -> Path:
+        return unplaced_folder(self.classroom, self.unit) / _safe(file.name)
+
+
+def _safe(path: str) -> str:
+    return NOT_IN_A_FILE_NAME.sub("_", path)[-120:]
+
+
+def _copy(file: Entry, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with file.open() as original, path.open("wb") as copy:
+        shutil.copyfileobj(original, copy)

@@ -1,0 +1,116 @@
+"""One page on how a class did in a unit, for the instructor."""
+
+import ast
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+from statistics import mean, median
+
+from minibert.folders import write_file
+from minibert_course import pinned_checks
+from minibert_course.files import course_file, read_notebook
+from minibert_course.grading.cells import outline
+from minibert_course.grading.recognition import digest, label, role
+from minibert_course.grading.week.assignment import Assignment
+from minibert_course.grading.week.standings import Line, Standing, Standings
+from minibert_course.syllabus import find_unit
+from minibert_course.views.pages import Bar, Section, page
+
+MOST_DIAGNOSES = 15
+LOW = 0.5  # of the points
+
+
+def write_report(standings: Standings) -> Path:
+    everyone, unit = list(standings.by_student.values()), standings.assignment.name
+    statuses = Counter(standing.status for standing in everyone)
+    lead = f"{len(everyone)} students: " + ", ".join(f"{n} {s}" for s, n in statuses.most_common())
+    if totals := [s.total for s in everyone if s.total is not None and s.lines]:
+        lead += f". Median of the {len(totals)} final marks: {round(median(totals), 2):g}"
+        lead += f" of {standings.points:g}"
+    sections = [_scores(everyone), _diagnoses(everyone), _attention(everyone, standings.points)]
+    sections += [_matches(everyone, standings.assignment), _repairs(everyone)]
+    path = standings.classroom.root / "reports" / f"{unit}.html"
+    path.parent.mkdir(exist_ok=True)
+    write_file(path, page(f"{unit}: class report", f"{lead}.", *sections))
+    return path
+
+
+def _scores(everyone: list[Standing]) -> Section:
+    by_exercise: defaultdict[str, list[Line]] = defaultdict(list)
+    for line in (line for standing in everyone for line in standing.lines):
+        by_exercise[line.exercise].append(line)
+    rows: list[list[str | Bar]] = []
+    for exercise, lines in by_exercise.items():
+        points, scores = lines[0].points, [line.score for line in lines if line.score is not None]
+        average = Bar(mean(scores), points) if scores else ""
+        counts = sum(s >= points for s in scores), scores.count(0), len(lines) - len(scores)
+        rows.append([exercise, average, *map(str, counts)])
+    columns = ["Exercise", "Mean", "Full marks", "No marks", "Not marked yet"]
+    return Section("Scores", columns=columns, rows=rows)
+
+
+def _diagnoses(everyone: list[Standing]) -> Section:
+    """Those that differ only in their numbers count as one."""
+    alike: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for line in (line for standing in everyone for line in standing.lines if line.diagnosis):
+        alike[line.exercise, re.sub(r"-?\d[\d.e-]*", "", line.diagnosis)].append(line.diagnosis)
+    commonest = sorted(alike.items(), key=lambda item: -len(item[1]))[:MOST_DIAGNOSES]
+    rows = [[exercise, str(len(texts)), texts[0][:400]] for (exercise, _), texts in commonest]
+    return Section("Commonest diagnoses", columns=["Exercise", "Students", "Diagnosis"], rows=rows)
+
+
+def _attention(everyone: list[Standing], points: float) -> Section:
+    rows = []
+    for standing in everyone:
+        reasons = standing.holds + standing.notes
+        if standing.status == "absent" and not reasons:
+            reasons.append("Nothing was handed in.")
+        elif standing.total is not None and standing.total < LOW * points:
+            reasons.append(f"A low mark: {round(standing.total, 2):g} of {points:g}.")
+        if reasons:
+            rows.append([str(standing.student), standing.status, "\n".join(reasons)])
+    rows.sort(key=lambda row: row[2].endswith("Not marked yet.") and "\n" not in row[2])
+    return Section("Who needs attention", columns=["Student", "Status", "Why"], rows=rows)
+
+
+def _matches(everyone: list[Standing], assignment: Assignment) -> Section:
+    published = read_notebook(course_file() / find_unit(assignment.name).assignment)
+    standard = _standard_parts(assignment.folder / pinned_checks.FOLDER)
+    solutions = {
+        (label(cell), digest(outline(cell.source)))
+        for cell in (*published.cells, *assignment.source.cells)
+        if role(cell) == "answer" and label(cell) not in standard
+    }
+    rows = [
+        [str(standing.student), ", ".join(name for name, _ in same)]
+        for standing in everyone
+        if (same := sorted(solutions.intersection(standing.result.outlines.items())))
+    ]
+    caution = (
+        "Variants are the exercises that the library does not solve. These answers equal the "
+        "solution but for names, comments and layout. A short answer can do so by chance, so this "
+        "is for you to judge, and changes no mark."
+    )
+    return Section(
+        "Variants that match the published solution",
+        paragraphs=[caution],
+        columns=["Student", "Exercises"],
+        rows=sorted(rows, key=lambda row: -row[1].count(",")),
+    )
+
+
+def _repairs(everyone: list[Standing]) -> Section:
+    rows = [[str(s.student), "\n".join(s.result.repairs)] for s in everyone if s.result.repairs]
+    return Section("Repairs", columns=["Student", "What was put right"], rows=rows)
+
+
+def _standard_parts(checks: Path) -> set[str]:
+    """The exercises registered with a `working` answer. Importing the checks would import torch."""
+    nodes = (
+        node for file in checks.glob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))
+    )
+    return {
+        ast.literal_eval(node.args[0]).split(".")[1]
+        for node in nodes
+        if isinstance(node, ast.Call) and any(word.arg == "working" for word in node.keywords)
+    }

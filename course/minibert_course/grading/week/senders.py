@@ -1,0 +1,83 @@
+"""Who sent a file, as far as its path says: in Canvas's zip, in Moodle's, or in a plain folder."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from minibert_course.grading.week.people import People, clue_from
+
+MOODLE = re.compile(
+    r"(?:.*/)?(?P<prefix>(?P<name>[^/]*?)_(?P<id>\d+)_assignsubmission)_(?:file|onlinetext)"
+    r"(?:_?/|_)(?P<file>.+)"
+)
+# A name may end in a small number, as a team's does.
+CANVAS = re.compile(
+    r"(?P<name>\w*?(?:_\d\d?(?=(?:_LATE)?_\d{3,}_\d{3,}_))?)(?P<late>_LATE)?_(?P<id>\d+)_"
+    r"(?:\d+_|(?=(?:text|link)\.html$))(?P<file>.+)"
+)
+ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<id>anon_[^\W_]{5})_(?:\d+_)?(?P<file>.+)")
+
+
+@dataclass(frozen=True)
+class Sender:
+    lms: str  # canvas, moodle or none
+    id: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Label:
+    sender: Sender | None
+    file: str  # as the student named it
+    feedback_name: str = ""
+    late: bool = False
+
+
+def read_labels(paths: Sequence[str], unit: str, people: People) -> list[Label]:
+    clues = [_clues(path, unit) for path in paths]
+    # A folder that was zipped whole puts its own name before every student's.
+    wrapped = len({path.split("/")[0] for path in paths}) == 1 and all(len(c) > 1 for c in clues)
+    wrapped = wrapped and len({c[1] for c in clues}) > 1 and not _known(clues[0][0], people)
+    return [
+        _from_lms(path) or _plain(path, found[wrapped:], people)
+        for path, found in zip(paths, clues, strict=True)
+    ]
+
+
+def _from_lms(path: str) -> Label | None:
+    if found := MOODLE.fullmatch(path):
+        sender = Sender("moodle", found["id"], found["name"])
+        return Label(sender, found["file"], f"{found['prefix']}_file_/feedback.html")
+    name = PurePosixPath(path).name
+    if found := ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name):
+        sender = Sender("canvas", found["id"], found.groupdict().get("name", ""))
+        page = PurePosixPath(name).with_suffix(".html").name
+        return Label(sender, found["file"], page, bool(found["late"]))
+    return None
+
+
+def _clues(path: str, unit: str) -> list[str]:
+    """Its folders, and then what its name has besides the unit's."""
+    *folders, name = path.split("/")
+    stem = re.sub(r"(\s*\(\d+\))?(\.ipynb)?\.\w+$", "", name, flags=re.IGNORECASE)
+    parts = [re.sub(re.escape(unit), "", part, flags=re.IGNORECASE) for part in (*folders, stem)]
+    return [part.strip(" _-.") for part in parts if part.strip(" _-.")]
+
+
+def _plain(path: str, clues: list[str], people: People) -> Label:
+    name = PurePosixPath(path).name
+    if known := [clue for clue in clues if _known(clue, people)]:
+        return Label(Sender("", known[0]), name)
+    if people.have_roster:
+        # A number alone, as in hw_1, is no evidence unless it is long.
+        words = [word for clue in clues for word in re.split(r"[\s_-]+", clue)]
+        words = [w for w in words if len(w) > 3 or not w.isdigit()]
+        ids = {person.id for word in words for person in people.by_key(clue_from(word))}
+        return Label(Sender("", ids.pop()) if len(ids) == 1 else None, name)
+    could_be_work = "/" in path or re.search(r"\.(ipynb|zip)\b", name, re.IGNORECASE)
+    return Label(Sender("", clues[0]) if clues and could_be_work else None, name)
+
+
+def _known(text: str, people: People) -> bool:
+    return bool(people.candidates(clue_from(text)))

@@ -1,0 +1,151 @@
+"""Where each student stands in a unit now. Feedback, exports and the report all read this."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from nbgrader.preprocessors import AssignLatePenalties
+
+from minibert_course.grading.checking import exercise_name
+from minibert_course.grading.recognition import label
+from minibert_course.grading.release import silent_log
+from minibert_course.grading.week import times
+from minibert_course.grading.week.assignment import Assignment
+from minibert_course.grading.week.people import People, Person
+from minibert_course.grading.week.records import Arrival, Record, unplaced_folder
+from minibert_course.grading.week.results import Result, fingerprint, handed_in, time_of
+
+
+@dataclass(frozen=True)
+class Line:
+    exercise: str
+    points: float
+    score: float | None  # none while it waits for a person
+    by_hand: bool
+    diagnosis: str
+    comment: str
+
+
+@dataclass
+class Standing:
+    """`total` is there only when it is final. `holds` say why not, and `notes` what else to see."""
+
+    student: Person
+    arrival: Arrival
+    status: str  # as in grading; or excused, not due, not graded
+    result: Result = field(default_factory=Result)
+    lines: list[Line] = field(default_factory=list)
+    lateness: str = ""
+    penalty: float = 0
+    total: float | None = None
+    holds: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Standings:
+    def __init__(self, assignment: Assignment) -> None:
+        """Also brings times, extensions and penalties in the gradebook up to date."""
+        self.assignment, self.classroom = assignment, assignment.classroom
+        self.points = sum(assignment.points.values())
+        self._record = Record.of(self.classroom, assignment.name)
+        self._saved = self.classroom.gradebook.find_assignment(assignment.name)
+        self._submissions = {it.student_id: it for it in self._saved.submissions}
+        self._policy = AssignLatePenalties(config=self.classroom.config, log=silent_log())
+        self._policy.init_plugin()
+        everyone = People(self.classroom).everyone
+        with self.classroom.gradebook.db.no_autoflush:  # or formgrader would wait for all this
+            self.by_student = {name: self._standing(everyone[name]) for name in sorted(everyone)}
+        self.classroom.gradebook.db.commit()
+
+    def _standing(self, student: Person) -> Standing:
+        unit, submission = self.assignment.name, self._submissions.get(student.id)
+        submitted = self.classroom.folder("submitted", unit, student.id)
+        autograded = self.classroom.folder("autograded", unit, student.id)
+        deadline = self._record.deadline(student.id, self._saved, submission)
+        standing = Standing(student, self._record.arrivals.get(student.id, Arrival()), "not graded")
+        result = Result.read(autograded)
+        if student.id in self._record.excused:
+            standing.status = "excused"
+        elif not handed_in(submitted):
+            if autograded.exists():
+                standing.holds.append(f"The work is gone. Put it back, or delete {autograded}.")
+            else:
+                self._absent(standing, deadline)
+        elif not submission or not autograded.exists():
+            standing.holds.append("It has not been graded. Run `minibert class grade`.")
+        elif result and result.fingerprint != fingerprint(self.assignment, submitted):
+            standing.holds.append("The work or its tests changed. Run `minibert class grade`.")
+        else:
+            standing.result = result or Result(status="graded")
+            standing.status = standing.result.status
+            if not result:
+                standing.notes.append("nbgrader's own autograde gave this mark, with no repairs.")
+            self._add_lines(standing, submission.notebooks[0])
+            self._add_penalty(standing, submission, time_of(submitted), deadline)
+        return standing
+
+    def _absent(self, standing: Standing, deadline: datetime | None) -> None:
+        unplaced = unplaced_folder(self.classroom, self.assignment.name)
+        standing.status = "absent"
+        if deadline > times.now() if deadline else not self._submissions:
+            standing.status = "not due"
+        elif not self._submissions:
+            standing.holds.append("No work has been collected and graded yet.")
+        elif handed_in(unplaced):
+            standing.holds.append(f"No work, unless it is in {unplaced}. Empty that folder.")
+        else:
+            standing.total = 0.0
+
+    def _add_lines(self, standing: Standing, marks: Any) -> None:
+        result = standing.result
+        grades = {grade.name: grade for grade in marks.grades}
+        written = {comment.name: comment.manual_comment for comment in marks.comments}
+        comments: list[str] = []  # one on an answer belongs to the test below it
+        waiting = defaultdict(list)
+        for name in map(label, self.assignment.released.cells):
+            comments += filter(None, [written.get(name)])
+            if (grade := grades.get(name)) is None:
+                continue
+            verdict, by_hand = result.verdicts.get(name), grade.manual_score is not None
+            blank = name not in self.assignment.tests and grade.auto_score == 0
+            diagnosis = "No answer was found." if blank else (verdict and verdict.failure) or ""
+            points = self.assignment.points[name]
+            score = None if grade.needs_manual_grade and points else grade.score
+            exercise, comment = exercise_name(name), "\n\n".join(comments)
+            standing.lines.append(Line(exercise, points, score, by_hand, diagnosis, comment))
+            comments = []
+            if score is None:
+                changed = "It has changed since it was marked." if by_hand else "Not marked yet."
+                waiting[result.problem or result.doubts.get(name, changed)].append(exercise)
+            elif verdict and verdict.stopped == "time" and not by_hand:
+                standing.notes.append(f"{exercise} timed out, and has no points.")
+            elif not 0 <= (grade.manual_score or 0) <= points:
+                standing.notes.append(f"{exercise} has the mark {score:g}, out of {points:g}.")
+        for why, exercises in waiting.items():
+            standing.holds.append(
+                f"{'Unreadable' if result.problem else ', '.join(exercises)}: {why}"
+            )
+
+    def _add_penalty(
+        self, standing: Standing, submission: Any, at: datetime | None, deadline: datetime | None
+    ) -> None:
+        """On the whole mark as it is now. nbgrader works it out once, before any manual marks."""
+        earned = sum(line.score or 0 for line in standing.lines)
+        late = (at - deadline).total_seconds() if at and deadline else 0
+        if at and deadline and late > 0:
+            asked = self._policy.plugin_inst.late_submission_penalty(
+                standing.student.id, earned, late
+            )
+            standing.penalty = max(0, min(earned, asked or 0))
+            shown = [times.show(t, self.classroom.settings.get("timezone")) for t in (at, deadline)]
+            if standing.penalty or shown[0] != shown[1]:
+                standing.lateness = "Handed in at {}; it was due at {}.".format(*shown)
+                standing.notes.append(f"{standing.lateness} Penalty: {standing.penalty:g}.")
+        elif standing.arrival.late and not at:
+            standing.notes.append("Canvas flags it LATE. No time is known, so there is no penalty.")
+        submission.timestamp = at
+        if deadline and self._saved.duedate:
+            submission.extension = (deadline - self._saved.duedate) or None
+        submission.notebooks[0].late_submission_penalty = standing.penalty or None
+        standing.total = None if standing.holds else earned - standing.penalty

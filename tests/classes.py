@@ -1,0 +1,203 @@
+"""A class to test with, and the harmless things that students and their editors do to notebooks."""
+
+import csv
+import json
+import re
+import zipfile
+from copy import deepcopy
+
+import nbformat
+
+from helpers import ROOT, answer_cells, cell, read
+
+UNIT = "04_attention"
+FILE = f"{UNIT}.ipynb"
+POINTS = {
+    **{"attention": 4, "MultiHeadAttention": 4, "EncoderBlock": 3, "prefix_mask": 4},
+    **{"rotary": 6, "local_attention": 4, "reach": 4},
+}
+FULL = sum(POINTS.values())
+
+
+class Class:
+    def __init__(self, root, cli=None):
+        self.root, self.cli = root, cli
+        self.source = root / "source" / UNIT / FILE
+        self._blank = read(root / "release" / UNIT / FILE)
+        self._answers = answer_cells(read(ROOT / "assignments" / UNIT / FILE))
+
+    def run(self, command, *arguments):
+        code, out, err = self.cli("class", command, self.root, *arguments)
+        assert code == 0, err
+        return out + err
+
+    def refusal(self, command, *arguments):
+        code, _, err = self.cli("class", command, self.root, *arguments)
+        assert code == 1
+        return err
+
+    def grade(self, *options):
+        code, out, self.said = self.cli("class", "grade", self.root, UNIT, "--json", *options)
+        assert code == 0, self.said
+        return {mark["student"]: mark for mark in json.loads(out)}
+
+    def export(self, *arguments):
+        self.said = self.run("export", *arguments, "--out", self.root / "marks.csv")
+        with (self.root / "marks.csv").open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.reader(file))
+
+    def totals(self):
+        return {row[0]: row[4] for row in self.export(UNIT)[1:]}
+
+    def configure(self, line):
+        with (self.root / "nbgrader_config.py").open("a", encoding="utf-8") as config:
+            config.write(f"{line}\n")
+
+    def gradebook(self):
+        from nbgrader.api import Gradebook
+
+        return Gradebook(f"sqlite:///{self.root / 'gradebook.db'}", "minibert")
+
+    def mark(self, student, name, score, *, comment=None):
+        """As formgrader does."""
+        with self.gradebook() as gradebook:
+            grade = gradebook.find_grade(name, UNIT, UNIT, student)
+            grade.manual_score, grade.needs_manual_grade = score, False
+            if comment:
+                answer = name.removesuffix("-check")
+                gradebook.find_comment(answer, UNIT, UNIT, student).manual_comment = comment
+            gradebook.db.commit()
+
+    def feedback(self, student):
+        return (self.root / "feedback" / student / UNIT / f"{UNIT}.html").read_text("utf-8")
+
+    def work(self, *, leave=(), **typed):
+        """The released notebook with right answers, but for those in `leave` and `typed`."""
+        notebook = deepcopy(self._blank)
+        for answer in self._answers:
+            if answer.id not in leave:
+                cell(notebook, answer.id).source = re.sub(
+                    r" *### .* SOLUTION\n?", "", answer.source
+                )
+        for name, source in typed.items():
+            target = next(c for c in notebook.cells if c.id in (name, name.replace("_", "-")))
+            target.source = source(target.source) if callable(source) else source
+        return notebook
+
+    def hand_in(self, student, content, name=FILE):
+        path = self.root / "submitted" / student / UNIT / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(as_bytes(content))
+        return path
+
+
+def as_bytes(content):
+    return content if isinstance(content, bytes) else json.dumps(content).encode()
+
+
+def zip_of(path, files):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, as_bytes(content))
+    return path
+
+
+def code(source):
+    return nbformat.v4.new_code_cell(source)
+
+
+def answer_of(notebook, name):
+    """Where the answer begins, however much damage has been done."""
+    begins = re.compile(rf"^(def|class) {name}\b", re.MULTILINE)
+    return next(
+        n for n, c in enumerate(notebook.cells) if c.cell_type == "code" and begins.search(c.source)
+    )
+
+
+def checks_of(notebook, name):
+    return [c for c in notebook.cells if c.source.startswith(f'course.check("04.{name}"')]
+
+
+def _without(notebook, cells):
+    notebook.cells = [c for c in notebook.cells if not any(c is gone for gone in cells)]
+
+
+def duplicate_answer(notebook, name):
+    at = answer_of(notebook, name)
+    notebook.cells.insert(at, deepcopy(notebook.cells[at]))
+    if re.match(r"\s", notebook.cells[at + 2].source):  # it is split; copy it whole or not at all
+        del notebook.cells[at]
+
+
+def duplicate_test(notebook, name):
+    notebook.cells += deepcopy(checks_of(notebook, name))
+
+
+def split_answer(notebook, name):
+    """As JupyterLab does: both halves keep the metadata."""
+    at = answer_of(notebook, name)
+    lines = notebook.cells[at].source.rstrip().split("\n")
+    if len(lines) > 2:
+        notebook.cells.insert(at, deepcopy(notebook.cells[at]))
+        notebook.cells[at].source = "\n".join(lines[:-1])
+        notebook.cells[at + 1].source = lines[-1]
+
+
+def strip_metadata(notebook, _):
+    notebook.metadata = {}
+    for each in notebook.cells:
+        each.metadata = {}
+        each.pop("id", None)
+
+
+def delete_test(notebook, name):
+    _without(notebook, checks_of(notebook, name))
+
+
+def delete_imports(notebook, _):
+    _without(notebook, [c for c in notebook.cells if c.source.startswith("import math")])
+
+
+def delete_text(notebook, _):
+    _without(notebook, [c for c in notebook.cells if c.source.startswith("#")])
+
+
+def move_test_to_the_top(notebook, name):
+    tests = checks_of(notebook, name)
+    _without(notebook, tests)
+    notebook.cells[:0] = tests
+
+
+def retype_answer_and_delete_test(notebook, name):
+    at = answer_of(notebook, name)
+    notebook.cells[at] = code(notebook.cells[at].source)
+    delete_test(notebook, name)
+
+
+def older_id(notebook, name):
+    old = notebook.cells[answer_of(notebook, name)]
+    old.id, old.metadata = "q1", {"nbgrader": {"grade_id": "q1", "solution": True}}
+
+
+def failing_scratch_cell(notebook, name):
+    notebook.cells.insert(answer_of(notebook, name), code("print(1 / 0)"))
+
+
+def unfinished_scratch_cell(notebook, name):
+    notebook.cells.insert(answer_of(notebook, name), code("x = torch.zeros(3,"))
+
+
+def scratch_names(notebook, name):
+    notebook.cells.insert(answer_of(notebook, name), code('course = "NLP 101"\n%matplotlib inline'))
+
+
+def windows_line_ends(notebook, _):
+    for each in notebook.cells:
+        each.source = re.sub(r"\r?\n", "\r\n", each.source)
+
+
+HARMLESS = [
+    *(duplicate_answer, duplicate_test, split_answer, strip_metadata, delete_test, delete_imports),
+    *(delete_text, move_test_to_the_top, retype_answer_and_delete_test, older_id),
+    *(failing_scratch_cell, unfinished_scratch_cell, scratch_names, windows_line_ends),
+]

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from minibert.cli import AsJson, new_app
 from minibert.errors import MinibertError
@@ -153,6 +153,19 @@ def grade(
         marks = batch.grade(classroom, find_unit(unit).name, student=student, jobs=jobs)
         _standings(classroom, unit)  # so that nbgrader's own commands see times and penalties
     print(json.dumps([asdict(mark) for mark in marks]) if as_json else "\n".join(map(str, marks)))
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def mark(context: Context, folder: Folder) -> None:
+    """Open formgrader, to mark the written answers.
+
+    Any options, such as --no-browser or --port=9000, go to JupyterLab.
+    """
+    from minibert_course.grading.week.classroom import Classroom
+    from minibert_course.lab import serve
+
+    Classroom(folder)  # in any other folder, formgrader would start an empty gradebook
+    serve(folder, "/formgrader/gradebook", context.args)
 
 
 @app.command()

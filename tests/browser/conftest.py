@@ -1,4 +1,4 @@
-"""JupyterLab as `minibert lab` starts it, with nothing activated, in a real browser."""
+"""JupyterLab as `minibert` starts it, with nothing activated, in a real browser."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -40,23 +41,15 @@ def page():
         browser.close()
 
 
-@pytest.fixture
-def lab(page, tmp_path):
-    """The workspace of a running JupyterLab, with `page` open at the address that it gave."""
-    root, runtime = tmp_path / "l'été work", tmp_path / "runtime"
-    scripts = sysconfig.get_path("scripts")
+@contextmanager
+def serving(page, tmp_path, *arguments):
+    """Run a command that starts JupyterLab, and open `page` at the address that it gives."""
+    runtime, scripts = tmp_path / "runtime", sysconfig.get_path("scripts")
     path = os.pathsep.join(p for p in os.environ["PATH"].split(os.pathsep) if p != scripts)
     environment = os.environ | {"PATH": path, "JUPYTER_RUNTIME_DIR": str(runtime)}
     environment["JUPYTERLAB_WORKSPACES_DIR"] = str(tmp_path / "layouts")
-    command = [
-        sys.executable,
-        "-m",
-        "minibert_course",
-        "lab",
-        root,
-        "--no-browser",
-        "--ip=127.0.0.1",
-    ]
+    command = [sys.executable, "-m", "minibert_course", *arguments]
+    command += ["--no-browser", "--ip=127.0.0.1"]
     with (tmp_path / "lab.log").open("w") as log:
         server = psutil.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
     try:
@@ -65,7 +58,19 @@ def lab(page, tmp_path):
             time.sleep(0.2)
         info = json.loads(next(runtime.glob("jpserver-*.json")).read_text())
         page.goto(f"http://127.0.0.1:{info['port']}/?token={info['token']}")
-        yield root
+        yield
     finally:
         for process in [*server.children(recursive=True), server]:
             process.kill()
+
+
+@pytest.fixture
+def lab(page, tmp_path):
+    """The workspace of a running JupyterLab."""
+    with serving(page, tmp_path, "lab", tmp_path / "l'été work"):
+        yield tmp_path / "l'été work"
+
+
+@pytest.fixture
+def formgrader(page, tmp_path):
+    return lambda root: serving(page, tmp_path, "class", "mark", root)

@@ -27,9 +27,9 @@ Student, Test;4099;;;Lab A;;;
 MOODLE = """\
 \ufeffIdentifier,Full name,Email address,Status,Grade,Maximum Grade,Grade can be changed,\
 Last modified (submission),Last modified (grade),Feedback comments
-Participant 7315,Jane Doe,jd@example.org,Submitted,,36.00,Yes,"Monday, 2 February 2026, 5:00 PM",-,Hi
-Participant 7316,Jane Doe,jd2@example.org,Submitted,,36.00,Yes,"Tuesday, 3 February 2026, 6:00 PM",-,
-Participant 7317,Bob Ray,br@example.org,Submitted,,36.00,Yes,"Tuesday, 3 February 2026, 6:00 PM",-,
+Participant 7315,Jane Doe,jd@example.org,Sent,,36.00,Yes,"Monday, 2 February 2026, 5:00 PM",-,Hi
+Participant 7316,Jane Doe,jd2@example.org,Sent,,36.00,Yes,"Tuesday, 3 February 2026, 6:00 PM",-,
+Participant 7317,Bob Ray,br@example.org,Sent,,36.00,Yes,"Tuesday, 3 February 2026, 6:00 PM",-,
 Participant 7318,Li Wu,lw@example.org,No submission,,36.00,Yes,-,-,
 """
 GERMAN = """\
@@ -238,7 +238,7 @@ def test_pages_and_tables_keep_text_as_text_and_show_no_secret(course, tmp_path)
         (course.root / "reports" / f"{UNIT}.html").read_text("utf-8"),
     )
     assert "fails on other inputs" in page and html.escape(tag) in page
-    assert "<script" not in page + report and "http" not in page
+    assert "<script" not in page + report and "://" not in page
     assert "prefix_mask, reach" in report and "local_attention, prefix" in report
     assert "Not attempted" in report and "A low mark: 15 of 36" in report
     assert course.export()[1][1:3] == ["'=1+1", tag]

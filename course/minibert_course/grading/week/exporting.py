@@ -24,7 +24,7 @@ def export_plain(classroom: Classroom, marks: Marks, out: Path, *, term: bool) -
     for name, person in sorted(People(classroom).everyone.items()):
         theirs = {unit: standings.by_student[name] for unit, standings in marks.items()}
         scores = [_cell(standing) for standing in theirs.values()]
-        total = [_term_total(theirs, marks, weights)] * term
+        total = [_term_total(theirs, marks, weights)] if term else []
         notes = " ".join(f"{unit}: {text}" for unit, s in theirs.items() for text in _remarks(s))
         email = person.keys.get("email", "")
         rows.append([name, person.last, person.first, email, *scores, *total, notes])

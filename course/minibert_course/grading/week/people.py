@@ -35,6 +35,9 @@ class Person:
     def __str__(self) -> str:
         return f"{self.name} ({self.id})" if self.name and self.id else self.name or self.id
 
+    def may_be_named_as(self, other: "Person") -> bool:
+        return not (self.name and other.name and self.spellings.isdisjoint(other.spellings))
+
     def contradicts(self, other: "Person") -> bool:
         shared = self.keys.keys() & other.keys.keys()
         return any(_loosely(self.keys[kind]) != _loosely(other.keys[kind]) for kind in shared)
@@ -86,7 +89,8 @@ class People:
         for kind, key in clue.keys.items():
             found = [self.everyone[name] for name in sorted(self._by_key[_loosely(key)])]
             if kind == "canvas":  # Canvas's number for one student may be another's student id
-                found = [p for p in found if p.keys.get(kind, key) == key]
+                unclaimed = [p for p in found if kind not in p.keys and p.may_be_named_as(clue)]
+                found = [p for p in found if p.keys.get(kind) == key] or unclaimed
             same = [p for p in found if key.lower() in map(str.lower, [p.id, *p.keys.values()])]
             found = same if same or exactly else found
             if found := [p for p in found if p.keys.get(kind, "").lower() == key.lower()] or found:

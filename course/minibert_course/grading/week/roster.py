@@ -85,7 +85,9 @@ def import_roster(classroom: Classroom, path: Path) -> list[str]:
         if not found:
             namesakes = [p for p in people.by_name(person) + keyed[number] if p.id not in taken]
             alone = sum(bool(person.spellings & other.spellings) for other in rows.values()) == 1
-            if len(namesakes) == 1 and alone and not namesakes[0].contradicts(person):
+            less_zeros = [p for p in people.by_key(person) if not _other_id(p, person)]
+            fitting = [p for p in namesakes if p in less_zeros or not p.contradicts(person)]
+            if len(namesakes) == len(fitting) == 1 and alone:
                 found = namesakes
                 notes.append(f"{where} was taken for {found[0]}, who has that name.")
             elif namesakes:
@@ -133,8 +135,7 @@ def _distinct(table: Table, notes: list[str]) -> dict[int, Person]:
         kind, earlier = next(((m[0], seen[m]) for m in marks if m[1] and m in seen), ("", 0))
         if earlier:
             both = f"Rows {earlier} and {number}, {rows[earlier]} and {person}, have one {kind}"
-            names = [p.spellings for p in (person, rows[earlier])]
-            if kind == "id" and all(names) and not names[0] & names[1]:
+            if kind == "id" and not person.may_be_named_as(rows[earlier]):
                 raise MinibertError(f"{table.path}: {both}. Mend one. Nothing was imported.")
             notes.append(f"{both}. They were taken as {'one student' if kind == 'id' else 'two'}.")
         if kind != "id":

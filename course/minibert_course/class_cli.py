@@ -256,8 +256,9 @@ def _standings(classroom: "Classroom", unit: str) -> "Standings":
 
 def _tell_holds(standings: "Standings") -> None:
     unit = standings.assignment.name
+    for hold, students in standings.holds().items():
+        _tell([f"No mark in {unit} for {', '.join(map(str, students))}. {hold}"])
     for standing in standings.by_student.values():
-        _tell(f"No mark in {unit} for {standing.student}. {hold}" for hold in standing.holds)
         _tell(f"Note on {unit} for {standing.student}: {note}" for note in standing.notes)
 
 

@@ -80,8 +80,7 @@ def test_no_mix_of_harmless_damage_changes_a_mark(released, grader, damage, blan
         do(notebook, name)
     failed, rebuilt = grader(notebook)
     assert failed == blank
-    kept = "All at once." in map(rebuilt.work, rebuilt.graded)
-    assert kept or {classes.strip_metadata, classes.delete_text} <= {do for do, _ in damage}
+    assert rebuilt.work(rebuilt.graded[-1]) == "All at once." or "both-ways" in rebuilt.doubts
 
 
 def test_files_are_found_under_any_name_and_broken_ones_get_no_score(course):
@@ -181,7 +180,7 @@ def test_unclear_intent_waits_for_a_person_and_their_word_stands(course):
     assert "final.ipynb has another answer" in marks["two"]["flags"][0]
     assert course.totals() == {"below": "", "two": ""}
     course.mark("below", "reach-check", 4)
-    course.mark("two", "reach-check", None)  # formgrader's Resolve button
+    course.mark("two", "reach-check", 0)
     edit(course.source, "both-ways", lambda text: text.replace("no passes", "no passes at all"))
     course.grade()
     assert "Graded 2 " in course.said

@@ -6,6 +6,7 @@ or moved up, only where it would not have.
 
 import builtins
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from nbformat import NotebookNode
 
@@ -67,10 +68,11 @@ def rebuild(released: NotebookNode, cells: list[Cell]) -> Rebuilt:
         piece.role in ("test", "answer") and not piece.theirs for piece in rebuilt.pieces
     )
     _gather_written(rebuilt)
+    _doubt_empty_answers(rebuilt)
     _drop_copies(rebuilt)
     _restore_missing(rebuilt)
     _define_before_use(rebuilt)
-    _note_doubts(rebuilt)
+    _doubt_versions(rebuilt)
     rebuilt.repairs = list(dict.fromkeys(rebuilt.repairs))
     return rebuilt
 
@@ -103,6 +105,17 @@ def _gather_written(rebuilt: Rebuilt) -> None:
             rebuilt.pieces = [piece for piece in rebuilt.pieces if piece not in parts]
             if len(parts) > 1:
                 rebuilt.repairs.append(f"{label(cell)} was in {len(parts)} cells, and was joined.")
+
+
+def _doubt_empty_answers(rebuilt: Rebuilt) -> None:
+    """Where a question was deleted, its answer may have been taken for part of another."""
+    cells = rebuilt.released.cells
+    texts = [piece for piece in rebuilt.pieces if piece.theirs and not piece.code]
+    stray = any(p.role == "own" and len(p.source.split()) >= WORDS_OF_AN_ANSWER for p in texts)
+    for question, cell in pairwise(cells):
+        empty = role(cell) == "written" and not rebuilt.work(cell)
+        if empty and (stray or (texts and not rebuilt.of(question))):
+            rebuilt.doubts[label(cell)] = "It is empty, but other text may be its answer."
 
 
 def _drop_copies(rebuilt: Rebuilt) -> None:
@@ -168,15 +181,8 @@ def _define_before_use(rebuilt: Rebuilt) -> None:
     rebuilt.pieces = ordered
 
 
-def _note_doubts(rebuilt: Rebuilt) -> None:
-    stray = [p for p in rebuilt.pieces if p.role == "own" and not p.code]
-    for cell in rebuilt.graded:
-        if role(cell) == "written":
-            if not rebuilt.work(cell) and any(
-                len(piece.source.split()) >= WORDS_OF_AN_ANSWER for piece in stray
-            ):
-                rebuilt.doubts[label(cell)] = "It is empty, but other text may be its answer."
-            continue
+def _doubt_versions(rebuilt: Rebuilt) -> None:
+    for cell in (cell for cell in rebuilt.graded if role(cell) == "test"):
         position = rebuilt.pieces.index(rebuilt.of(cell)[0])
         for answer in rebuilt.answers_for(cell):
             names, versions = analyse(answer.source).defines, rebuilt.of(answer)

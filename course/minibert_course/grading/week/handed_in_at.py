@@ -34,6 +34,8 @@ def by_student(path: Path, zone: str | None, people: People) -> dict[str, dateti
     if None in columns:
         raise MinibertError(f"{path} needs a column of times. Head it Submitted at.")
     times = _times(table, [column for column in columns if column is not None], zone)
+    if not times:
+        raise MinibertError(f"{path} has no times in it.")
     found: dict[str, datetime] = {}
     for row, person in persons_in(table).items():
         if not person.keys:  # a column headed Student may hold ids

@@ -12,12 +12,12 @@ from minibert_course.files import course_file, read_notebook
 from minibert_course.grading.cells import outline
 from minibert_course.grading.recognition import digest, label, role
 from minibert_course.grading.week.assignment import Assignment
-from minibert_course.grading.week.standings import Line, Standing, Standings
+from minibert_course.grading.week.standings import UNMARKED, Line, Standing, Standings
 from minibert_course.syllabus import find_unit
 from minibert_course.views.pages import Bar, Section, page
 
 MOST_DIAGNOSES = 15
-LOW = 0.5  # of the points
+LOW = 0.5  # of the points that have been marked
 
 
 def write_report(standings: Standings) -> Path:
@@ -25,9 +25,9 @@ def write_report(standings: Standings) -> Path:
     statuses = Counter(standing.status for standing in everyone)
     lead = f"{len(everyone)} students: " + ", ".join(f"{n} {s}" for s, n in statuses.most_common())
     if totals := [s.total for s in everyone if s.total is not None and s.lines]:
-        lead += f". Median of the {len(totals)} final marks: {round(median(totals), 2):g}"
+        lead += f". {len(totals)} final mark(s), with a median of {round(median(totals), 2):g}"
         lead += f" of {standings.points:g}"
-    sections = [_scores(everyone), _diagnoses(everyone), _attention(everyone, standings.points)]
+    sections = [_scores(everyone), _diagnoses(everyone), _attention(everyone)]
     sections += [_matches(everyone, standings.assignment), _repairs(everyone)]
     path = standings.classroom.root / "reports" / f"{unit}.html"
     path.parent.mkdir(exist_ok=True)
@@ -59,17 +59,18 @@ def _diagnoses(everyone: list[Standing]) -> Section:
     return Section("Commonest diagnoses", columns=["Exercise", "Students", "Diagnosis"], rows=rows)
 
 
-def _attention(everyone: list[Standing], points: float) -> Section:
+def _attention(everyone: list[Standing]) -> Section:
     rows = []
     for standing in everyone:
-        reasons = standing.holds + standing.notes
+        reasons = [hold for hold in standing.holds if not hold.endswith(UNMARKED)] + standing.notes
         if standing.status == "absent" and not reasons:
             reasons.append("Nothing was handed in.")
-        elif standing.total is not None and standing.total < LOW * points:
-            reasons.append(f"A low mark: {round(standing.total, 2):g} of {points:g}.")
+        marked = [line for line in standing.lines if line.score is not None]
+        earned, most = sum(line.score or 0 for line in marked), sum(line.points for line in marked)
+        if earned < LOW * most:
+            reasons.append(f"A low mark: {earned:g} of {most:g}.")
         if reasons:
             rows.append([str(standing.student), standing.status, "\n".join(reasons)])
-    rows.sort(key=lambda row: row[2].endswith("Not marked yet.") and "\n" not in row[2])
     return Section("Who needs attention", columns=["Student", "Status", "Why"], rows=rows)
 
 

@@ -16,6 +16,8 @@ from minibert_course.grading.week.people import People, Person
 from minibert_course.grading.week.records import Arrival, Record, unplaced_folder
 from minibert_course.grading.week.results import Result, fingerprint, handed_in, time_of
 
+UNMARKED = "Not marked yet."
+
 
 @dataclass(frozen=True)
 class Line:
@@ -57,6 +59,14 @@ class Standings:
         with self.classroom.gradebook.db.no_autoflush:  # or formgrader would wait for all this
             self.by_student = {name: self._standing(everyone[name]) for name in sorted(everyone)}
         self.classroom.gradebook.db.commit()
+
+    def holds(self) -> dict[str, list[Person]]:
+        """Each reason for a mark that is not final, with the students to whom it applies."""
+        students = defaultdict(list)
+        for standing in self.by_student.values():
+            for hold in standing.holds:
+                students[hold].append(standing.student)
+        return students
 
     def _standing(self, student: Person) -> Standing:
         unit, submission = self.assignment.name, self._submissions.get(student.id)
@@ -116,7 +126,7 @@ class Standings:
             standing.lines.append(Line(exercise, points, score, by_hand, diagnosis, comment))
             comments = []
             if score is None:
-                changed = "It has changed since it was marked." if by_hand else "Not marked yet."
+                changed = "It has changed since it was marked." if by_hand else UNMARKED
                 waiting[result.problem or result.doubts.get(name, changed)].append(exercise)
             elif verdict and verdict.stopped == "time" and not by_hand:
                 standing.notes.append(f"{exercise} timed out, and has no points.")

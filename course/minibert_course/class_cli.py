@@ -21,7 +21,7 @@ UnitName = Annotated[str, Argument(metavar="UNIT", help="A name (04_attention) o
 Folder = Annotated[Path, Argument(metavar="DIR", help="The class folder.")]
 Student = Annotated[str, Argument(metavar="STUDENT", help="An id, an email address or a name.")]
 Zone = Annotated[
-    str | None, Option(metavar="ZONE", help="Like Europe/Berlin. The class remembers it.")
+    str | None, Option(metavar="ZONE", help="Like Europe/Berlin. Default: the class's.")
 ]
 
 app = new_app("For instructors: run a class with nbgrader.")
@@ -61,7 +61,7 @@ def release(
 
     found = find_unit(unit)
     with _opened(folder) as classroom:
-        zone = deadlines.use_zone(classroom, timezone)
+        zone = deadlines.zone_for(classroom, timezone, remember=True)
         deadline = times.read_deadline(due, zone) if due else None
         post = releasing.release(classroom, found, due=deadline)
         print("The solution earns every mark, and the blank notebook none.")
@@ -86,7 +86,7 @@ def extend(
     from minibert_course.grading.week import deadlines, times
 
     with _opened(folder) as classroom:
-        zone = deadlines.use_zone(classroom, timezone)
+        zone = deadlines.zone_for(classroom, timezone)
         deadline = times.read_deadline(until, zone)
         person = deadlines.extend(classroom, find_unit(unit).name, student, deadline)
         print(f"{person} has until {times.show(deadline, zone)}.")
@@ -129,10 +129,12 @@ def collect(
     if not source and (worksheet or times):
         raise MinibertError("--worksheet and --times go with a zip or a folder. Give that too.")
     with _opened(folder) as classroom:
-        deadlines.use_zone(classroom, timezone)
+        zone = deadlines.zone_for(classroom, timezone)
         if source:
             _tell(
-                collecting.collect_files(classroom, name, source, worksheet=worksheet, times=times)
+                collecting.collect_files(
+                    classroom, name, source, zone, worksheet=worksheet, times=times
+                )
             )
         else:
             _tell(collecting.collect_exchange(classroom, name))
@@ -184,9 +186,8 @@ def feedback(folder: Folder, unit: UnitName) -> None:
 
     with _opened(folder) as classroom:
         standings = _standings(classroom, unit)
-        archive = write_feedback(standings)
         _tell_holds(standings)
-        print(f"The pages are in {classroom.step('feedback')}, and zipped in {archive}")
+        _tell(write_feedback(standings))
 
 
 @app.command()

@@ -6,10 +6,12 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from nbformat.v4 import new_markdown_cell
 
 import classes
 from classes import FILE, FULL, HARMLESS, POINTS, UNIT, Class, as_bytes, code, zip_of
 from helpers import cell, edit, read
+from minibert_course.grading.doubts import doubts_about
 from minibert_course.grading.kernels.launcher import Launcher, Limits
 from minibert_course.grading.marking import run_in_full
 from minibert_course.grading.submission import open_submission
@@ -80,7 +82,8 @@ def test_no_mix_of_harmless_damage_changes_a_mark(released, grader, damage, blan
         do(notebook, name)
     failed, rebuilt = grader(notebook)
     assert failed == blank
-    assert rebuilt.work(rebuilt.graded[-1]) == "All at once." or "both-ways" in rebuilt.doubts
+    kept = rebuilt.work(rebuilt.graded[-1]) == "All at once."
+    assert kept or "both-ways" in doubts_about(rebuilt, {})
 
 
 def test_files_are_found_under_any_name_and_broken_ones_get_no_score(course):
@@ -167,6 +170,95 @@ def test_of_two_versions_the_one_that_would_run_last_counts(released, grader):
     assert grader(notebook)[0] == set()
     notebook.cells.insert(at + 2, code(wrong))
     assert grader(notebook)[0] == {"reach"}
+
+
+def merge(notebook, first, last):
+    """As JupyterLab does: the first cell keeps its kind and its metadata."""
+    ids = [each.id for each in notebook.cells]
+    cells = notebook.cells[ids.index(first) : ids.index(last) + 1]
+    notebook.cells = [each for each in notebook.cells if each not in cells[1:]]
+    cells[0].source = "\n\n".join(each.source for each in cells)
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [("attention", "reach-check"), ("rotary-task", "rotary"), ("rotary", "local-task")],
+)
+def test_merged_cells_are_parted(released, grader, first, last):
+    notebook = Class(released).work(leave=["reach"])
+    merge(notebook, first, last)
+    assert grader(notebook)[0] == {"reach"}
+
+
+@pytest.mark.parametrize(
+    "scratch",
+    [
+        "B, T, F = 2, 3, 4",
+        "len = range = 5",
+        "reach = reach(torch.ones(2, 2).bool(), 1)",
+        "torch.set_default_device('meta')",
+    ],
+)
+def test_a_scratch_cell_cannot_spoil_a_right_answer(released, grader, scratch):
+    notebook = Class(released).work(leave=["rotary"])
+    notebook.cells.insert(classes.answer_of(notebook, "reach") + 1, code(scratch))
+    notebook.cells.insert(2, code(scratch))
+    assert grader(notebook)[0] == {"rotary"}
+
+
+def test_a_line_for_colab_does_not_undo_the_rest_of_its_cell(released, grader):
+    notebook = Class(released).work(attention=lambda s: s.replace("math.sqrt", "np.sqrt"))
+    notebook.cells.insert(2, code("from google.colab import drive\nimport numpy as np"))
+    assert grader(notebook)[0] == set()
+
+
+def test_an_instructors_own_exercise_with_plain_asserts(course):
+    def labelled(name, source, **kind):
+        tag = {"grade": False, "solution": False, "locked": "solution" not in kind}
+        tag |= {"grade_id": name, "schema_version": 3, **kind}
+        return code(source) | {"id": name, "metadata": {"nbgrader": tag}}
+
+    source = read(course.source)
+    source.cells[-2:-2] = [
+        labelled("data", "sizes = [2, 3]\nexpected = 6"),
+        labelled("area", "### BEGIN SOLUTION\nanswer = 6\n### END SOLUTION", solution=True),
+        labelled("one", "twice = 2 * expected\nassert answer > 0", grade=True, points=1),
+        labelled("two", "assert 2 * answer == twice, 'Multiply.'", grade=True, points=2),
+    ]
+    course.source.write_bytes(as_bytes(source))
+    course.run("release", UNIT)
+    course = Class(course.root, course.cli)
+    course.hand_in("edited", course.work(area="answer = 5", data="expected = 5"))
+    stripped = course.work(area="answer = math.prod(sizes)")
+    stripped.cells.insert(-3, code("twice = expected = None"))
+    classes.strip_metadata(stripped, None)
+    course.hand_in("stripped", stripped)
+    assert summary(course.grade()) == {
+        "edited": ("repaired", FULL + 1),
+        "stripped": ("repaired", FULL + 3),
+    }
+    course.run("feedback", UNIT)
+    assert "AssertionError: Multiply." in course.feedback("edited")
+
+
+PROSE = "One matrix product scores every pair of words at once, so there are no passes."
+
+
+@pytest.mark.parametrize(
+    ("added", "doubted"),
+    [
+        (code(f"# {PROSE}"), {"both-ways"}),
+        (code(f"print({PROSE!r})"), {"both-ways"}),
+        (new_markdown_cell("没有前向和后向两次遍历，每个输出都由该层的输入计算。"), {"both-ways"}),
+        (code("def my_reach(mask, layers):\n    return mask"), {"reach-check"}),
+        (new_markdown_cell("Jane Doe, s77"), set()),
+    ],
+)
+def test_work_in_an_odd_place_is_no_silent_zero(released, grader, added, doubted):
+    notebook = Class(released).work(leave=["reach"], positions_report="It works.")
+    notebook.cells.append(added)
+    _, rebuilt = grader(notebook)
+    assert doubts_about(rebuilt, {"reach-check": "Not attempted."}).keys() == doubted
 
 
 def test_unclear_intent_waits_for_a_person_and_their_word_stands(course):

@@ -138,6 +138,41 @@ def test_a_week_on_moodle(course, tmp_path):
     assert ",30.0,6.0,24.0,36.0" in (course.root / "grades.csv").read_text("utf-8")
 
 
+def test_what_the_lms_knows_is_not_overwritten_by_a_zero(course, tmp_path):
+    sheet = MOODLE.replace("No submission,,", "No submission,30.00,")
+    sheet += "Participant 7319,Di Fox,df@example.org,Extension until 9 May 2026,,36.00,Yes,-,-,\n"
+    worksheet = written(tmp_path / "worksheet.csv", sheet)
+    course.run("roster", worksheet)
+    work = {"Bob Ray_7317_assignsubmission_file/hw.ipynb": course.work()}
+    course.run("collect", UNIT, zip_of(tmp_path / "a.zip", work), "--worksheet", worksheet)
+    course.grade()
+    assert [row[1] for row in course.export(UNIT, "--moodle", worksheet)[1:]] == ["Bob Ray"]
+    for report in ("Moodle has 30.00", "Extension until 9 May", "work that was not collected"):
+        assert report in course.said
+    assert course.totals()["jd@example.org"] == "" and "but no file" in course.said
+
+
+def test_an_extension_changes_nothing_else_and_never_shortens_a_deadline(course, tmp_path):
+    course.configure("c.LatePolicy.percent_per_day = 50")
+    course.hand_in("ann", course.work())
+    course.hand_in("ann", b"2026-02-10 12:00:00 UTC", "timestamp.txt")
+    course.grade()
+    course.run("extend", UNIT, "ann", "--until", "2026-02-10 20:00", "--timezone", "Asia/Tokyo")
+    assert course.totals() == {"ann": "14.5"} and "due at 2026-02-10 12:00 CET" in course.said
+    course.run("release", UNIT, "--due", "2026-02-11")
+    assert course.totals() == {"ann": "29"}
+
+
+def test_an_older_canvas_zip_does_not_replace_newer_work(course, tmp_path):
+    for upload in (90002, 88317):
+        files = {f"doejane_4021_{upload}_hw.ipynb": str(upload).encode()}
+        said = course.run("collect", UNIT, zip_of(tmp_path / "a.zip", files))
+    assert (course.root / "submitted" / "4021" / UNIT / FILE).read_bytes() == b"90002"
+    assert "To take this instead" in said
+    said = course.run("roster", written(tmp_path / "r.csv", "id,name\nS1,Jane Marie Doe"))
+    assert "0 new, 1 known" in said
+
+
 def test_a_folder_with_times_and_later_work_that_replaces_earlier(course, tmp_path):
     course.run("roster", written(tmp_path / "r.csv", "id,name\n007,Ann Lee\ns2,Bob Ray\ns3,Cy Wu"))
     inbox = tmp_path / "inbox"
@@ -166,6 +201,7 @@ def test_a_folder_with_times_and_later_work_that_replaces_earlier(course, tmp_pa
         (["LATE_anon_a1B2c_7_a.ipynb"], ["anon_a1B2c"]),
         (["Jane Doe_7_assignsubmission_file/a.ipynb"], ["Jane_Doe"]),
         (["all/s1/hw.ipynb", "all/s2.ipynb"], ["s1", "s2"]),
+        (["Jane_2026_12_01.ipynb"], ["Jane_2026_12_01"]),
         ([f"s1/{UNIT}/{FILE}"], ["s1"]),
     ],
 )

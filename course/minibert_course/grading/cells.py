@@ -88,6 +88,22 @@ def continues(head: str, tail: str) -> bool:
     return bool(last) and isinstance(last[0], DEFINITIONS)
 
 
+def top_level_parts(source: str) -> list[str]:
+    """Each definition, and each stretch of code between two. A string's lines are not cut apart."""
+    parts, in_definition = [""], False
+    for chunk in re.split(r"(?m)^(?=[^\s#)\]}])", source):
+        defines = bool(re.match(r"(def|class) |@", chunk))
+        decorated = parts[-1].rstrip().rpartition("\n")[2].startswith("@")
+        open_string = any(parts[-1].count(quotes) % 2 for quotes in ('"""', "'''"))
+        if (defines or in_definition) and not (decorated or open_string):
+            parts += [""] * bool(parts[-1].strip())
+            in_definition = defines
+        parts[-1] += chunk
+    if analyse(source).valid and not all(analyse(part).valid for part in parts):
+        return [source]
+    return parts
+
+
 def _globals_used(table: symtable.SymbolTable) -> set[str]:
     used = {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
     return used.union(*map(_globals_used, table.get_children()))

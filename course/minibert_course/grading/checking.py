@@ -10,6 +10,7 @@ from minibert.errors import MinibertError
 from minibert_course import pinned_checks
 from minibert_course.files import course_file, read_notebook, require_notebook
 from minibert_course.grading.archives import entry
+from minibert_course.grading.doubts import doubts_about
 from minibert_course.grading.kernels.launcher import Launcher, Limits
 from minibert_course.grading.marking import run_visible
 from minibert_course.grading.rebuild import Rebuilt, rebuild
@@ -69,8 +70,8 @@ def check_notebook(path: Path) -> Report:
             outcomes.append(Outcome(name, cell.metadata.nbgrader.points, failure))
         elif not rebuilt.work(cell):
             unanswered.append(name)
-        if label(cell) in rebuilt.doubts and (role(cell) != "test" or outcomes[-1].failure):
-            notes.append(f"{name}: {rebuilt.doubts[label(cell)]}")
+    for name, doubt in doubts_about(rebuilt, run.failures).items():
+        notes.append(f"{exercise_name(name)}: {doubt}")
     return Report(outcomes, unanswered, notes)
 
 

@@ -5,13 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from minibert.errors import MinibertError
+from minibert_course.grading.cells import analyse
 from minibert_course.grading.kernels.launcher import Launcher, Reply
 from minibert_course.grading.rebuild import Rebuilt
 from minibert_course.grading.recognition import Piece, label, role
 
 CELL_TIMES_IN_ALL = 15  # one run of a notebook may take this many times a cell's limit
 ONLY_HELD_BACK = (
-    "Your answer passes the visible check, but fails on other inputs. "
+    "No visible check fails, but your answer fails on other inputs. "
     "Compare it with each sentence of the task."
 )
 
@@ -29,10 +30,18 @@ class Run:
     replies: dict[Piece, Reply] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
 
+    @property
+    def failures(self) -> dict[str, str]:
+        return {n: v.detail or v.failure for n, v in self.verdicts.items() if v.failure}
+
+    @property
+    def stopped(self) -> dict[Piece, Reply]:
+        return {piece: reply for piece, reply in self.replies.items() if reply.stopped}
+
 
 def run_visible(rebuilt: Rebuilt, launcher: Launcher) -> Run:
     tests = {label(cell): cell.source for cell in rebuilt.graded if role(cell) == "test"}
-    return _run(rebuilt, launcher, tests, {}, {})
+    return _run_fairly(rebuilt, launcher, tests, {})
 
 
 def run_in_full(rebuilt: Rebuilt, launcher: Launcher, tests: Mapping[str, str], seed: int) -> Run:
@@ -41,15 +50,33 @@ def run_in_full(rebuilt: Rebuilt, launcher: Launcher, tests: Mapping[str, str], 
     What the student is told comes from a second kernel, which has seen neither those nor the seed,
     so no message can carry them, whatever the student's code keeps, prints or raises.
     """
-    run = _run(rebuilt, launcher, tests, {"MINIBERT_CLASS_SEED": str(seed)}, {})
-    failed = {name for name, verdict in run.verdicts.items() if verdict.failure}
-    again = {label(cell): cell.source for cell in rebuilt.graded if label(cell) in failed}
-    stopped = {piece: reply for piece, reply in run.replies.items() if reply.stopped}
-    visible = _run(rebuilt, launcher, again, {}, stopped) if failed else Run()
+    run = _run_fairly(rebuilt, launcher, tests, {"MINIBERT_CLASS_SEED": str(seed)})
+    failed = run.failures
+    visible = {label(cell): cell.source for cell in rebuilt.graded if role(cell) == "test"}
+    told = _run(rebuilt, launcher, _leading_to(failed, visible), {}, run.stopped) if failed else run
     for name in failed:
-        told = visible.verdicts[name].failure or ONLY_HELD_BACK
-        run.verdicts[name] = Verdict(told, run.verdicts[name].failure, run.verdicts[name].stopped)
+        message = told.verdicts[name].failure or ONLY_HELD_BACK
+        run.verdicts[name] = Verdict(message, failed[name], run.verdicts[name].stopped)
     return run
+
+
+def _run_fairly(
+    rebuilt: Rebuilt, launcher: Launcher, tests: Mapping[str, str], environment: dict[str, str]
+) -> Run:
+    """A test that fails is tried again without the scratch cells, one of which may be to blame."""
+    run, bare = _run(rebuilt, launcher, tests, environment, {}), rebuilt.without_scratch()
+    if (failed := run.failures) and len(bare.pieces) < len(rebuilt.pieces):
+        second = _run(bare, launcher, _leading_to(failed, tests), environment, run.stopped)
+        for name in sorted(failed.keys() - second.failures.keys()):
+            run.verdicts[name] = Verdict()
+            run.repairs.append(f"{name} passed once the scratch cells were left out.")
+    return run
+
+
+def _leading_to(wanted: Collection[str], tests: Mapping[str, str]) -> dict[str, str]:
+    """One test may set a variable for the next."""
+    needs = {name for test in wanted for name in analyse(tests[test]).needs}
+    return {n: code for n, code in tests.items() if n in wanted or analyse(code).binds & needs}
 
 
 def _run(
@@ -76,13 +103,12 @@ def _run(
                         continue
                     kind, source = "test", tests[label(piece.origin)]
                 elif piece.code and not run.replies.get(piece, Reply()).stopped:
-                    kind, source = "opening" if piece.origin in opening else "cell", piece.source
+                    kind, source = piece.role, piece.source
                 else:
                     continue
-                reply = kernel.run(
-                    kind=kind, source=source, answers=answers, environment=environment
-                )
-                if kind == "opening" and reply.error:  # no code of the student's has run
+                names = answers if kind == "test" else sorted(piece.names.binds)
+                reply = kernel.run(kind=kind, source=source, names=names, environment=environment)
+                if piece.origin in opening and reply.error:  # no code of the student's has run
                     raise MinibertError(f"The cell {label(piece.origin)} fails: {reply.error}")
                 run.replies[piece] = reply
                 if reply.stopped or time.monotonic() > deadline:

@@ -5,7 +5,7 @@ or moved up, only where it would not have.
 """
 
 import builtins
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from nbformat import NotebookNode
@@ -13,17 +13,14 @@ from nbformat import NotebookNode
 from minibert_course.grading.cells import analyse
 from minibert_course.grading.recognition import Cell, Piece, Recogniser, given, label, role
 
-WORDS_OF_AN_ANSWER = 12  # fewer, in a text cell of the student's, are a name or a remark
-
 
 @dataclass
 class Rebuilt:
-    """`doubts` are for a person, by grade id. One about a test matters only if that test fails."""
-
     released: NotebookNode
     pieces: list[Piece] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
-    doubts: dict[str, str] = field(default_factory=dict)
+    restored: list[NotebookNode] = field(default_factory=list)
+    rivals: dict[str, str] = field(default_factory=dict)  # by grade id: it may be in another file
     familiar: bool = False  # some test or stub shows that it is this assignment
 
     @property
@@ -59,6 +56,18 @@ class Rebuilt:
         written = [part for p in pieces if p.theirs for part in (p.source, *p.pictures)]
         return "\n\n".join(dict.fromkeys(written))
 
+    def without_scratch(self) -> "Rebuilt":
+        """Only our cells, the answers, and the student's cells that an answer cannot do without."""
+        kept = {piece for piece in self.pieces if piece.role != "own" or not piece.code}
+        had = set(vars(builtins)).union(*(piece.names.binds for piece in kept))
+        while more := {
+            piece
+            for piece in set(self.pieces) - kept
+            if any((piece.names.binds - had) & other.names.needs for other in kept)
+        }:
+            kept |= more
+        return replace(self, pieces=[piece for piece in self.pieces if piece in kept])
+
 
 def rebuild(released: NotebookNode, cells: list[Cell]) -> Rebuilt:
     rebuilt = Rebuilt(released)
@@ -68,11 +77,10 @@ def rebuild(released: NotebookNode, cells: list[Cell]) -> Rebuilt:
         piece.role in ("test", "answer") and not piece.theirs for piece in rebuilt.pieces
     )
     _gather_written(rebuilt)
-    _doubt_empty_answers(rebuilt)
+    _adopt_answers(rebuilt)
     _drop_copies(rebuilt)
     _restore_missing(rebuilt)
     _define_before_use(rebuilt)
-    _doubt_versions(rebuilt)
     rebuilt.repairs = list(dict.fromkeys(rebuilt.repairs))
     return rebuilt
 
@@ -91,7 +99,7 @@ def _gather_written(rebuilt: Rebuilt) -> None:
             )
             if place is not None and prose and piece.source.strip():
                 piece.origin = place
-                rebuilt.repairs.append(f"Text under its question was taken as {label(place)}.")
+                rebuilt.repairs.append(f"{label(place)} was found under its question.")
         elif piece.role != "written":
             place = None
     for cell in (cell for cell in cells if role(cell) == "written"):
@@ -107,15 +115,20 @@ def _gather_written(rebuilt: Rebuilt) -> None:
                 rebuilt.repairs.append(f"{label(cell)} was in {len(parts)} cells, and was joined.")
 
 
-def _doubt_empty_answers(rebuilt: Rebuilt) -> None:
-    """Where a question was deleted, its answer may have been taken for part of another."""
-    cells = rebuilt.released.cells
-    texts = [piece for piece in rebuilt.pieces if piece.theirs and not piece.code]
-    stray = any(p.role == "own" and len(p.source.split()) >= WORDS_OF_AN_ANSWER for p in texts)
-    for question, cell in pairwise(cells):
-        empty = role(cell) == "written" and not rebuilt.work(cell)
-        if empty and (stray or (texts and not rebuilt.of(question))):
-            rebuilt.doubts[label(cell)] = "It is empty, but other text may be its answer."
+def _adopt_answers(rebuilt: Rebuilt) -> None:
+    """An answer that is no `def` is known by the name that it sets, or else by its place."""
+    cells, pieces = rebuilt.released.cells, rebuilt.pieces
+    own = [piece for piece in pieces if piece.role == "own" and piece.code]
+    for cell, below in pairwise(cells):
+        if role(cell) != "answer" or any(piece.theirs for piece in rebuilt.of(cell)):
+            continue
+        names = analyse(cell.source).binds or {label(cell)}
+        found = [piece for piece in own if piece.role == "own" and piece.names.binds & names]
+        if not (found or rebuilt.of(cell) or analyse(cell.source).defines):
+            found = [p for p, after in pairwise(pieces) if p in own and after.origin is below]
+        # `f = f(x)` tries the stub out, and is no answer.
+        for piece in [p for p in found if not any(f"{n}(" in p.source for n in names)][:1]:
+            piece.origin = cell
 
 
 def _drop_copies(rebuilt: Rebuilt) -> None:
@@ -146,6 +159,7 @@ def _restore_missing(rebuilt: Rebuilt) -> None:
                         break
                     after += 1
             pieces.insert(after + 1, given(cell))
+            rebuilt.restored.append(cell)
             if "nbgrader" in cell.metadata and role(cell) != "written" and cell.source.strip():
                 rebuilt.repairs.append(f"{label(cell)} was missing, and was put back.")
         after = pieces.index(rebuilt.of(cell)[-1])
@@ -179,15 +193,3 @@ def _define_before_use(rebuilt: Rebuilt) -> None:
     if [p for p in ordered if p.code] != [p for p in rebuilt.pieces if p.code]:
         rebuilt.repairs.append("The cells were put in an order in which they can run.")
     rebuilt.pieces = ordered
-
-
-def _doubt_versions(rebuilt: Rebuilt) -> None:
-    for cell in (cell for cell in rebuilt.graded if role(cell) == "test"):
-        position = rebuilt.pieces.index(rebuilt.of(cell)[0])
-        for answer in rebuilt.answers_for(cell):
-            names, versions = analyse(answer.source).defines, rebuilt.of(answer)
-            above = [p for p in versions if rebuilt.pieces.index(p) < position]
-            if above and versions[-1].names.shape != above[-1].names.shape:
-                rebuilt.doubts[label(cell)] = "Another version of the answer is below its check."
-            if lost := names.difference(*(piece.names.binds for piece in versions)):
-                rebuilt.doubts[label(cell)] = f"No cell defines {min(lost)}. Was it renamed?"

@@ -1,16 +1,19 @@
 """Telling which of a submission's cells came with the assignment, and which are the student's."""
 
 import hashlib
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nbformat import NotebookNode
 from nbgrader.utils import compute_checksum, is_grade, is_solution
 from rapidfuzz import fuzz
 
-from minibert_course.grading.cells import Code, analyse, continues, squeezed
+from minibert_course.grading.cells import Code, analyse, continues, squeezed, top_level_parts
 
 MOST_PIECES = 12  # of one split cell
+SHORTEST_TEXT = 40  # characters; a shorter text of ours may be in a student's cell by chance
+FENCED = re.compile(r"^```(?:py\w*)? *\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ class Recogniser:
     def pieces(self, cells: list[Cell]) -> list[Piece]:
         """In the student's order. A given cell that they changed counts as both ours and theirs."""
         cells = [self._as_code(cell, cells) for cell in cells if cell.source.strip()]
-        found = [piece for cell in self._joined(cells) for piece in self._recognise(cell)]
+        cells = [part for cell in self._joined(cells) for part in self._parted(cell)]
+        found = [piece for cell in cells for piece in self._recognise(cell)]
         if self.unlabelled:
             self.repairs.append(
                 f"{self.unlabelled} cell(s) had no grading label, and were known by their content."
@@ -94,15 +98,35 @@ class Recogniser:
         return next((c for c in self.answers if defines & analyse(c.source).defines), None)
 
     def _as_code(self, cell: Cell, cells: list[Cell]) -> Cell:
-        """One stray key turns a code cell into text."""
-        if cell.code or not (analyse(cell.source).valid and self._answered_by(cell.source)):
+        """One stray key turns a code cell into text, and merging two cells mixes the two."""
+        source = cell.source
+        if not (cell.code and analyse(source).valid):
+            for text in (c.source for c in self.released if role(c) == "text" and c.source):
+                source = source.replace(text, "") if len(text) > SHORTEST_TEXT else source
+        if cell.code:
+            return replace(cell, source=source) if analyse(source).defines else cell
+        source = "\n".join(FENCED.findall(source)) or source
+        stub = self._answered_by(source)
+        if stub is None or not analyse(source).valid:
             return cell
-        stub = self._answered_by(cell.source)
         rivals = [c for c in cells if c.code and self._answered_by(c.source) is stub]
         if not all(_untouched(rival, stub) for rival in rivals):
             return cell
         self.repairs.append(f"{label(stub)} was in a text cell, and was run as code.")
-        return Cell(True, cell.source, cell.id, cell.grade_id)
+        return Cell(True, source)
+
+    def _parted(self, cell: Cell) -> list[Cell]:
+        """Take apart a cell with several answers, or with a blank stub among other code."""
+        parts = top_level_parts(cell.source) if cell.code else []
+        stubs = [self._answered_by(part) for part in parts]
+        answered = list(dict.fromkeys(label(stub) for stub in stubs if stub))
+        pairs = list(zip(parts, stubs, strict=True))
+        blank = any(stub and _same(Cell(True, part), stub) for part, stub in pairs)
+        if len(answered) < 2 and not (blank and len(parts) > 1):
+            return [cell]
+        if len(answered) > 1:
+            self.repairs.append(f"{', '.join(answered)} were in one cell, and were parted.")
+        return [Cell(True, part, "", label(stub) if stub else "") for part, stub in pairs]
 
     def _joined(self, cells: list[Cell]) -> Iterator[Cell]:
         """Put together again the cells that were split in the middle of a definition."""
@@ -155,12 +179,17 @@ class Recogniser:
     def _text(self, cell: Cell, labelled: NotebookNode | None, theirs: Piece) -> list[Piece]:
         """A student may have typed their answer into the question's cell."""
         for text in (c for c in self.released if role(c) == "text"):
-            holds = len(text.source) > 40 and squeezed(text.source) in squeezed(cell.source)
+            holds = len(text.source) > SHORTEST_TEXT and squeezed(text.source) in squeezed(
+                cell.source
+            )
             if text is labelled or holds or fuzz.ratio(text.source, cell.source, score_cutoff=85):
+                above, whole, _ = cell.source.partition(text.source)
+                before = [Piece(False, above.strip(), None, True)] * bool(whole and above.strip())
                 known = set(map(squeezed, text.source.splitlines()))
-                added = [line for line in cell.source.splitlines() if squeezed(line) not in known]
+                rest = cell.source.removeprefix(above) if before else cell.source
+                added = [line for line in rest.splitlines() if squeezed(line) not in known]
                 theirs.source = "\n".join(added).strip()
-                return [given(text), theirs] if theirs.source else [given(text)]
+                return [*before, given(text), *[theirs] * bool(theirs.source)]
         return [theirs]
 
     def _without_tests(self, cell: Cell) -> str:

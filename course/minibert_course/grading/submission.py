@@ -69,11 +69,11 @@ def open_submission(folder: Path, released: NotebookNode, expected: str) -> Rebu
     for cell_id, work in _work(chosen).items():
         rivals = [n for n, other in attempts.items() if _work(other)[cell_id] not in ("", work)]
         if rivals:
-            chosen.doubts[cell_id] = f"{name} was graded, but {rivals[0]} has another answer."
+            chosen.rivals[cell_id] = f"{name} was graded, but {rivals[0]} has another answer."
         elif unreadable:
-            chosen.doubts[cell_id] = f"{name} was graded, but: {unreadable[0]}"
+            chosen.rivals[cell_id] = f"{name} was graded, but: {unreadable[0]}"
         elif not chosen.familiar:
-            chosen.doubts[cell_id] = f"{name} has none of the checks. Is it the right notebook?"
+            chosen.rivals[cell_id] = f"{name} has none of the checks. Is it the right notebook?"
     return chosen
 
 

@@ -128,7 +128,7 @@ class Launcher:
             raise MinibertError("Grading was stopped.")
         kernel = self._fork() if FORKING_IS_SAFE else self._start_afresh()
         try:
-            kernel.run(kind="cell", source="", answers=[], environment={})  # to see its size
+            kernel.run(kind="own", source="", names=[], environment={})  # to see its size
             yield kernel
         finally:
             if not self._parent_cleans_up():
@@ -189,13 +189,13 @@ class Launcher:
             inherited = {k: v for k, v in os.environ.items() if k != "MINIBERT_CLASS_SEED"}
         python = [sys.executable, "-P", "-m", str(__package__)]
         with (self.folder / "log").open("wb") as log:
-            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | options
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             self.process = subprocess.Popen(
                 [*prefix, *python, scratch, role, str(number), str(self.limits.processes)],
                 cwd=self.given,
                 env=inherited | ENVIRONMENT,
                 start_new_session=True,  # Ctrl-C is for the grader, and must not fail a test
-                **options,
+                **streams | options,
             )
 
     def _expect_ready(self, sign: bytes) -> None:

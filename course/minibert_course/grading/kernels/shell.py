@@ -22,6 +22,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 LONGEST_OUTPUT = 4000  # characters kept of what one cell prints, and of its error
+DEFINING = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 
 class Clipped(io.StringIO):
@@ -32,8 +33,7 @@ class Clipped(io.StringIO):
 
 class Shell(InteractiveShell):
     errors: list[BaseException | None]
-    given: dict[str, ModuleType]
-    from_tests: dict[str, Any]
+    ours: dict[str, Any]  # what given cells and tests have set, which later tests can rely on
 
     def showtraceback(self, exc_tuple: Any = None, *args: Any, **options: Any) -> None:
         """Widgets swallow an exception, and only pass it here to be shown."""
@@ -50,31 +50,40 @@ class Shell(InteractiveShell):
     def ask_exit(self) -> None:
         os._exit(0)  # as exit() ends a kernel in Jupyter
 
-    def answer(self, kind: str, source: str, answers: list[str]) -> dict[str, Any]:
+    async def run_ast_nodes(self, nodelist: list[ast.stmt], cell_name: str, **options: Any) -> bool:
+        """A line that fails here, such as one for Colab, does not undo the definitions below it."""
+        failed = False
+        for node in nodelist:
+            targets = node.targets if isinstance(node, ast.Assign) else []
+            new = any(isinstance(t, ast.Name) and t.id not in self.user_ns for t in targets)
+            if not failed or new or isinstance(node, DEFINING):
+                shown = {} if node is nodelist[-1] else {"interactivity": "none"}
+                failed |= bool(await super().run_ast_nodes([node], cell_name, **options | shown))
+        return failed
+
+    def answer(self, kind: str, source: str, names: list[str]) -> dict[str, Any]:
+        """`names` are those that the cell sets or, for a test, those of all the answers."""
         self.errors = errors = []
         with redirect_stdout(Clipped()) as output, redirect_stderr(output):
             try:
                 if kind == "test":
-                    self._run_test(source, answers)
+                    self._run_test(source, names)
                 else:
                     self.run_cell(source).raise_error()
             except BaseException as error:
                 errors.append(error)
-        if kind == "opening":
-            self._remember_modules()
+        for name in (name for name in names if name in self.user_ns):
+            if kind == "given":
+                self.ours[name] = _snapshot(self.user_ns[name])
+            elif kind == "answer" and not isinstance(self.ours.get(name), ModuleType):
+                self.ours.pop(name, None)
         failure = _clip(_describe(errors[0])) if errors else None
         return {"error": failure, "output": "" if output.closed else _clip(output.getvalue())}
-
-    def _remember_modules(self) -> None:
-        for name, value in self.user_ns.items():
-            if isinstance(value, ModuleType) and not name.startswith("_"):
-                self.given[name] = ModuleType(value.__name__)
-                vars(self.given[name]).update(vars(value))
 
     def _run_test(self, source: str, answers: list[str]) -> None:
         """In a namespace apart, so that a student's `len = 3` or `course = "NLP"` does no harm."""
         theirs = {n: v for n, v in self.user_ns.items() if n in answers or n not in vars(builtins)}
-        before = self.from_tests | theirs | self.given
+        before = theirs | {name: v for name, v in self.ours.items() if name not in answers}
         namespace = dict(before)
         code = ast.parse(self.transform_cell(source))
         last = code.body[-1] if code.body else None
@@ -85,7 +94,7 @@ class Shell(InteractiveShell):
             value = eval(compile(ast.Expression(last.value), "<test>", "eval"), namespace)
             if value is not None and value is not True:
                 raise AssertionError(f"the test ends in the value {value!r}, not in an assert")
-        self.from_tests |= {n: v for n, v in namespace.items() if before.get(n) is not v}
+        self.ours |= {n: v for n, v in namespace.items() if before.get(n) is not v}
 
 
 def warm_up() -> Shell:
@@ -93,7 +102,7 @@ def warm_up() -> Shell:
     import minibert_course.notebook  # noqa: F401
 
     shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
-    shell.given, shell.from_tests = {}, {}
+    shell.ours = {}
     return shell
 
 
@@ -110,12 +119,20 @@ def serve(shell: Shell, scratch: Path) -> None:
     for line in requests:
         request = json.loads(line)
         os.environ.update(request["environment"])
-        reply = shell.answer(request["kind"], request["source"], request["answers"])
+        reply = shell.answer(request["kind"], request["source"], request["names"])
         if os.getpid() != own_process:  # the cell forked
             break
         replies.write(json.dumps(reply | {"token": request["token"]}).encode() + b"\n")
         replies.flush()
     os._exit(0)
+
+
+def _snapshot(value: Any) -> Any:
+    if not isinstance(value, ModuleType):
+        return value
+    copy = ModuleType(value.__name__)
+    vars(copy).update(vars(value))
+    return copy
 
 
 def _describe(error: BaseException | None) -> str:

@@ -28,7 +28,13 @@ from minibert_course.grading.week.worksheet import Worksheet, read_worksheet
 
 
 def collect_files(
-    classroom: Classroom, unit: str, source: Path, *, worksheet: Path | None, times: Path | None
+    classroom: Classroom,
+    unit: str,
+    source: Path,
+    zone: str | None,
+    *,
+    worksheet: Path | None,
+    times: Path | None,
 ) -> list[str]:
     """The tables are read before anything is written. Returns what to tell the instructor."""
     classroom.require_released(unit)
@@ -36,7 +42,7 @@ def collect_files(
         raise MinibertError(f"{source} holds the class itself. Give a folder of submissions.")
     if not (files := entries(source)):
         raise MinibertError(f"{source} has no files in it.")
-    people, zone = People(classroom), classroom.settings.get("timezone")
+    people = People(classroom)
     sent: defaultdict[Sender | None, Files] = defaultdict(list)
     for label, file in zip(read_labels([f.name for f in files], unit, people), files, strict=True):
         sent[label.sender].append((label, file))
@@ -52,6 +58,12 @@ def collect_files(
             filing.add(student, theirs, by_student.get(student.id, at))
         else:
             filing.set_apart(theirs, _why_not(sender, owners))
+    listed = sheet.persons() if sheet else {}
+    timed = {
+        row: p for row, p in listed.items() if sheet and sheet.participant(row) in by_participant
+    }
+    awaited = [found[0].id for found in people.match(timed).values() if len(found) == 1]
+    filing.record.awaited = sorted({*awaited, *by_student} or filing.record.awaited)
     return filing.finish()
 
 

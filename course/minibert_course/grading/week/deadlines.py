@@ -9,12 +9,15 @@ from minibert_course.grading.week.people import People, Person
 from minibert_course.grading.week.records import Record
 
 
-def use_zone(classroom: Classroom, name: str | None) -> str | None:
-    """The class's time zone, which `name` sets from now on."""
-    if name:
-        classroom.settings["timezone"] = times.zone_named(name)
+def zone_for(classroom: Classroom, name: str | None, *, remember: bool = False) -> str | None:
+    """The zone `name`, or else the class's. A class that has none yet takes it as its own."""
+    if not name:
+        return classroom.settings.get("timezone")
+    zone = times.zone_named(name)
+    if remember or "timezone" not in classroom.settings:
+        classroom.settings["timezone"] = zone
         store(classroom.root / SETTINGS, classroom.settings)
-    return classroom.settings.get("timezone")
+    return zone
 
 
 def extend(classroom: Classroom, unit: str, who: str, until: datetime) -> Person:

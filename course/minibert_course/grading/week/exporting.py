@@ -62,10 +62,13 @@ def export_canvas(
         cells = []
         for unit, c in columns.items():
             there = "" if c is None else table.rows[row][c].upper()
-            cell = _cell(marks[unit].by_student[student.id], most[unit] / (marks[unit].points or 1))
-            if there in ("EX", "N/A") and there != cell:
+            standing = marks[unit].by_student[student.id]
+            cell = _cell(standing, most[unit] / (marks[unit].points or 1))
+            if there != cell and (there in ("EX", "N/A") or _marked_there_alone(standing, there)):
                 notes.append(f"{student}: Canvas has {there} for {unit}, and that stays.")
-            cells.append({"EX": "EX", "N/A": ""}.get(there, cell))
+                cell = "EX" if there == "EX" else ""
+            cells.append(cell)
+            notes += _change(student, there, cell)
         if all(cells):
             rows.append([table.rows[row][c] for c in identity] + cells)
         elif any(cells):
@@ -91,12 +94,21 @@ def export_moodle(classroom: Classroom, marks: Marks, out: Path, worksheet: Path
     rows = [[table.header[c] for c in kept]]
     for row, student in _match(classroom, marks, "moodle", sheet.persons(), ids, notes).items():
         standing = standings.by_student[student.id]
-        if standing.status == "excused":
+        there, status = table.rows[row][grade], sheet.status(row)
+        loses = standing.penalty or standing.status == "absent"
+        if _marked_there_alone(standing, there):
+            notes.append(f"{student}: Moodle has {there} for {unit}, and that stays.")
+        elif standing.status == "absent" and table.rows[row][sheet.submitted].strip("-"):
+            notes.append(f"{student} was left out: Moodle has work that was not collected.")
+        elif loses and not standing.extended and re.search(r"\b20\d\d\b", status):
+            notes.append(f"{student} was left out: Moodle says {status!r}. Use `class extend`.")
+        elif standing.status == "excused":
             notes.append(f"{student} is excused, which a worksheet cannot say. Set it in Moodle.")
         elif standing.total is not None:
             if standing.total > standings.points:
                 notes.append(f"{student} is over the maximum, and gets the maximum in Moodle.")
             score = _figure(min(1, standing.total / (standings.points or 1)) * most)
+            notes += _change(student, there, score)
             rows.append([score if c == grade else table.rows[row][c] for c in kept])
     write_csv(out, rows)
     return [*notes, f"Wrote {len(rows) - 1} students to {out}. Upload it as the grading worksheet."]
@@ -134,9 +146,11 @@ def _canvas_column(table: Table, unit: str, wanted: str | None, notes: list[str]
     if wanted:
         fits = [c for c, title in titles.items() if fold(wanted) in map(fold, title.group(0, 1, 2))]
     else:
-        fits = [c for c, title in titles.items() if fold(unit) == fold(title[1])]
-        for name in (unit, unit[3:]):
-            fits = fits or [c for c, title in titles.items() if fold(name) in fold(title[1])]
+        topic, numbered = fold(unit[3:]), re.compile(rf"(?<!\d)0?{int(unit[:2])}(?!\d)")
+        fits = [c for c, title in titles.items() if fold(title[1]) in (fold(unit), topic)]
+        fits = fits or [
+            c for c, t in titles.items() if topic in fold(t[1]) and numbered.search(t[1])
+        ]
     if len(fits) > 1 or (wanted and not fits):
         choices = "; ".join(titles[c][0] for c in fits or titles)
         raise MinibertError(f"Say with --column which of these is {unit}: {choices}")
@@ -176,6 +190,16 @@ def _cell(standing: Standing, scale: float = 1) -> str:
     if standing.status == "excused":
         return "EX"
     return "" if standing.total is None else _figure(standing.total * scale)
+
+
+def _marked_there_alone(standing: Standing, there: str) -> bool:
+    """As when work came by email, and its mark was typed into the LMS."""
+    return standing.status == "absent" and bool(number(there))
+
+
+def _change(student: Person, old: str, new: str) -> list[str]:
+    changes = new and number(old) not in (None, number(new))
+    return [f"{student} goes from {old} to {new}."] if changes else []
 
 
 def _scaling(unit: str, ours: float, theirs: float) -> list[str]:

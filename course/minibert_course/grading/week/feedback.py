@@ -1,7 +1,5 @@
 """A page for each student. It is made from verdicts and comments, and never from a notebook."""
 
-from pathlib import Path
-
 from minibert.folders import write_file
 from minibert_course.grading.archives import write_zip
 from minibert_course.grading.week.results import SECRET, TIMESTAMP
@@ -16,11 +14,11 @@ NO_MARK = {
 }
 
 
-def write_feedback(standings: Standings) -> Path:
-    """Write every page anew. Returns the zip of them."""
+def write_feedback(standings: Standings) -> list[str]:
+    """Write every page anew. Returns what to tell the instructor."""
     classroom, unit = standings.classroom, standings.assignment.name
     from_lms = any(standing.arrival.lms for standing in standings.by_student.values())
-    zipped = {}
+    zipped, notes = {}, []
     for student, standing in standings.by_student.items():
         content = _page(unit, standing, standings.points)
         folder = classroom.folder("feedback", unit, student)
@@ -31,9 +29,11 @@ def write_feedback(standings: Standings) -> Path:
                 write_file(folder / name, original.read_bytes())
         if name := standing.arrival.feedback_name if from_lms else f"{student}/{unit}.html":
             zipped[name] = content
+        elif standing.lines:
+            notes.append(f"Not in the zip, as the work came another way: {folder / unit}.html")
     path = classroom.root / "post" / f"{unit}_feedback.zip"
     write_zip(path, zipped)
-    return path
+    return [*notes, f"The pages are in {classroom.step('feedback')}, and zipped in {path}"]
 
 
 def _page(unit: str, standing: Standing, points: float) -> bytes:

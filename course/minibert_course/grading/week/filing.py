@@ -70,17 +70,24 @@ class Filing:
         folder = self.classroom.folder("submitted", self.unit, student.id)
         arrival = self.record.arrivals.setdefault(student.id, Arrival())
         version, before = digest_of([file for _, file in delivery.files]), time_of(folder)
+        upload = max(label.upload for label, _ in delivery.files)
+        if delivery.at and before:
+            older = delivery.at < before
+        else:
+            older = 0 < upload < arrival.upload or version in arrival.versions
         outcome = "replaced" if handed_in(folder) else "new"
         if outcome == "replaced" and version in arrival.versions[-1:]:
             outcome = "unchanged"
-        elif outcome == "replaced" and (
-            delivery.at < before if delivery.at and before else version in arrival.versions
-        ):
-            self.notes.append(f"The later work of {student}, collected earlier, was kept.")
+            if delivery.at and before and delivery.at != before:
+                self.notes.append(f"The same work of {student} has another time now.")
+        elif outcome == "replaced" and older:
+            remedy = f"To take this instead, delete {folder} and collect again."
+            self.notes.append(f"The later work of {student} was kept. {remedy}")
             return "unchanged"
         else:
             self._replace(folder, delivery)
             arrival.versions.append(version)
+            arrival.upload = upload
         if delivery.at:
             write_file(folder / TIMESTAMP, f"{delivery.at:%Y-%m-%d %H:%M:%S.%f} UTC".encode())
         labels = [label for label, _ in delivery.files]

@@ -30,7 +30,8 @@ class Person:
 
     @property
     def spellings(self) -> set[str]:
-        return {fold(self.first + self.last), fold(self.last + self.first)} - {""}
+        firsts = {self.first, self.first.partition(" ")[0]}  # one list may lack a middle name
+        return {fold(name) for f in firsts for name in (f + self.last, self.last + f)} - {""}
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id})" if self.name and self.id else self.name or self.id

@@ -16,6 +16,7 @@ class Arrival:
     lms_id: str = ""
     feedback_name: str = ""  # in the zip that goes back
     late: bool = False  # by Canvas's word
+    upload: int = 0  # Canvas numbers its files in the order that they came
     versions: list[str] = field(default_factory=list)  # digests; the last one is in submitted/
 
 
@@ -24,6 +25,7 @@ class Record:
     extensions: dict[str, str] = field(default_factory=dict)  # deadlines in UTC
     excused: list[str] = field(default_factory=list)
     arrivals: dict[str, Arrival] = field(default_factory=dict)
+    awaited: list[str] = field(default_factory=list)  # they have a time, but sent no file
     unplaced: list[str] = field(default_factory=list)  # digests of files already set aside
 
     @classmethod
@@ -38,7 +40,8 @@ class Record:
     def deadline(self, student: str, assignment: Any, submission: Any) -> datetime | None:
         """nbgrader keeps an extension on the submission, so it cannot hold one given earlier."""
         if student in self.extensions:
-            return datetime.fromisoformat(self.extensions[student])
+            extended = datetime.fromisoformat(self.extensions[student])
+            return max(extended, assignment.duedate or extended)
         return submission.duedate if submission and assignment.duedate else assignment.duedate
 
 

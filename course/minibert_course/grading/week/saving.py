@@ -6,6 +6,7 @@ from typing import Any
 from minibert.folders import write_file
 from minibert_course.files import notebook_bytes
 from minibert_course.grading.cells import outline
+from minibert_course.grading.doubts import doubts_about
 from minibert_course.grading.marking import Run
 from minibert_course.grading.rebuild import Rebuilt, rebuild
 from minibert_course.grading.recognition import digest, label
@@ -78,14 +79,13 @@ def _result(assignment: Assignment, attempt: Attempt, fingerprint: str) -> Resul
         return Result(fingerprint, "unreadable", attempt.problem, work=work)
     repairs = rebuilt.repairs + attempt.run.repairs
     slow = any(verdict.stopped == "time" for verdict in verdicts.values())
-    doubts = {n: d for n, d in rebuilt.doubts.items() if n not in verdicts or verdicts[n].failure}
     answers = [p for p in rebuilt.pieces if p.theirs and p.role == "answer"]
     return Result(
         fingerprint,
         "timed out" if slow else "repaired" if repairs else "graded",
         repairs=repairs,
         verdicts=verdicts,
-        doubts=doubts,
+        doubts=doubts_about(rebuilt, attempt.run.failures),
         work=work,
         outlines={label(p.origin): digest(outline(p.source)) for p in answers},
     )

@@ -11,12 +11,12 @@ MOODLE = re.compile(
     r"(?:.*/)?(?P<prefix>(?P<name>[^/]*?)_(?P<id>\d+)_assignsubmission)_(?:file|onlinetext)"
     r"(?:_?/|_)(?P<file>.+)"
 )
-# A name may end in a small number, as a team's does.
+# A name may end in a small number, as a team's does. A date is no id.
 CANVAS = re.compile(
-    r"(?P<name>\w*?(?:_\d\d?(?=(?:_LATE)?_\d{3,}_\d{3,}_))?)(?P<late>_LATE)?_(?P<id>\d+)_"
-    r"(?:\d+_|(?=(?:text|link)\.html$))(?P<file>.+)"
+    r"(?P<name>\w*?(?:_\d\d?(?=(?:_LATE)?_\d{3,}_\d{3,}_))?)(?P<late>_LATE)?_"
+    r"(?!20\d\d_[01]?\d_[0-3]?\d\.)(?P<id>\d+)_(?:(?P<upload>\d+)_|(?=(?:text|link)\.html$))(?P<file>.+)"
 )
-ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<id>anon_[^\W_]{5})_(?:\d+_)?(?P<file>.+)")
+ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<id>anon_[^\W_]{5})_(?:(?P<upload>\d+)_)?(?P<file>.+)")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Label:
     file: str  # as the student named it
     feedback_name: str = ""
     late: bool = False
+    upload: int = 0
 
 
 def read_labels(paths: Sequence[str], unit: str, people: People) -> list[Label]:
@@ -53,7 +54,7 @@ def _from_lms(path: str) -> Label | None:
     if found := ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name):
         sender = Sender("canvas", found["id"], found.groupdict().get("name", ""))
         page = PurePosixPath(name).with_suffix(".html").name
-        return Label(sender, found["file"], page, bool(found["late"]))
+        return Label(sender, found["file"], page, bool(found["late"]), int(found["upload"] or 0))
     return None
 
 

@@ -39,6 +39,7 @@ class Standing:
     result: Result = field(default_factory=Result)
     lines: list[Line] = field(default_factory=list)
     lateness: str = ""
+    extended: bool = False
     penalty: float = 0
     total: float | None = None
     holds: list[str] = field(default_factory=list)
@@ -74,6 +75,7 @@ class Standings:
         autograded = self.classroom.folder("autograded", unit, student.id)
         deadline = self._record.deadline(student.id, self._saved, submission)
         standing = Standing(student, self._record.arrivals.get(student.id, Arrival()), "not graded")
+        standing.extended = deadline != self._saved.duedate
         result = Result.read(autograded)
         if student.id in self._record.excused:
             standing.status = "excused"
@@ -102,6 +104,8 @@ class Standings:
             standing.status = "not due"
         elif not self._submissions:
             standing.holds.append("No work has been collected and graded yet.")
+        elif standing.student.id in self._record.awaited:
+            standing.holds.append("It has a time of handing in, but no file. Collect again.")
         elif handed_in(unplaced):
             standing.holds.append(f"No work, unless it is in {unplaced}. Empty that folder.")
         else:

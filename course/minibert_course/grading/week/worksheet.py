@@ -22,6 +22,11 @@ class Worksheet:
     def participant(self, row: int) -> str:
         return re.sub(r"\D", "", self.table.rows[row][self.identifier])
 
+    def status(self, row: int) -> str:
+        """It has a date if Moodle granted an extension."""
+        column = self.table.column("Status", "Statut", "Estado")
+        return "" if column is None else self.table.rows[row][column]
+
     def persons(self) -> dict[int, Person]:
         """Blind marking leaves them without name or key."""
         known = persons_in(self.table)

@@ -158,7 +158,9 @@ class Recogniser:
             origin = next((c for c in self.released if _same(cell, c)), None)
         if origin is not None:
             self.unlabelled += not cell.grade_id and "nbgrader" in origin.metadata
-            return [given(origin)]
+            lines = cell.source.splitlines() if cell.code and role(origin) == "given" else []
+            remarks = [x for x in lines if x.startswith("#") and x.strip() not in origin.source]
+            return [given(origin), *[Piece(True, "\n".join(remarks), None, True)] * bool(remarks)]
         theirs = Piece(cell.code, self._without_tests(cell), None, True, cell.pictures)
         answered = self._answered_by(cell.source) if cell.code else None
         if answered is not None:

@@ -12,6 +12,7 @@ from nbformat import NotebookNode
 from minibert.errors import MinibertError
 from minibert_course.files import LARGEST_NOTEBOOK_MB, require_notebook_size
 from minibert_course.grading.archives import Entry, entries
+from minibert_course.grading.cells import analyse
 from minibert_course.grading.rebuild import Rebuilt, rebuild
 from minibert_course.grading.recognition import Cell, label
 
@@ -39,7 +40,11 @@ def read_cells(file: Entry) -> list[Cell]:
 
 
 def _is_attempt(rebuilt: Rebuilt) -> bool:
-    return rebuilt.familiar or any(p.theirs and p.role == "answer" for p in rebuilt.pieces)
+    answers = [piece for piece in rebuilt.pieces if piece.theirs and piece.role == "answer"]
+    return rebuilt.familiar or any(
+        piece.origin and piece.names.defines & analyse(piece.origin.source).defines
+        for piece in answers
+    )
 
 
 def open_submission(folder: Path, released: NotebookNode, expected: str) -> Rebuilt:

@@ -123,7 +123,7 @@ def test_files_are_found_under_any_name_and_broken_ones_get_no_score(course):
         "0",
         "29",
     ]
-    assert f"for cut. Unreadable: {FILE} is cut off" in course.said
+    assert f"for cut, empty. Unreadable: {FILE} is cut off" in course.said
 
 
 WIDGET = "import ipywidgets as w\n"

@@ -48,7 +48,8 @@ def main(arguments: list[str]) -> int:
     # Ctrl-C is now for the child, which shuts down in its own time.
     signal.signal(signal.SIGINT, lambda *_: None)
     if command == "test":
-        return run("-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *options)
+        side_by_side = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+        return run("-m", "pytest", *side_by_side, *options)
     return run("-m", "minibert_course", "lab", "workspace", *options)
 
 

@@ -36,8 +36,10 @@ class Class:
         assert code == 1
         return err
 
-    def grade(self, *options):
-        code, out, self.said = self.cli("class", "grade", self.root, UNIT, "--json", *options)
+    def grade(self, *options, jobs=1):
+        """Each job imports torch, which takes longer than grading a few students."""
+        options = ["--json", f"--jobs={jobs}", *options]
+        code, out, self.said = self.cli("class", "grade", self.root, UNIT, *options)
         assert code == 0, self.said
         return {mark["student"]: mark for mark in json.loads(out)}
 

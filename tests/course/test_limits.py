@@ -35,7 +35,7 @@ def test_an_answer_that_runs_away_costs_only_its_own_points(course):
     scratch.cells[2:2] = [code("print('x' * 30_000_000)"), code("import os; os._exit(1)")]
     course.hand_in("scratch", scratch)
 
-    marks = course.grade()
+    marks = course.grade(jobs=2)
     assert {student: (mark["status"], mark["score"]) for student, mark in marks.items()} == {
         **dict.fromkeys(["exit", "os_exit", "memory"], ("graded", FULL - 4)),
         **dict.fromkeys(["loop", "slow"], ("timed out", FULL - 4)),
@@ -100,7 +100,7 @@ def test_a_killed_grader_loses_nothing_and_a_rerun_carries_on(course):
     kernels = grader.children(recursive=True)
     grader.kill()
     grader.wait()
-    assert [mark["score"] for mark in course.grade().values()] == [FULL, FULL - 4] * 4
+    assert [mark["score"] for mark in course.grade(jobs=2).values()] == [FULL, FULL - 4] * 4
     assert "Graded 8 " not in course.said and "Graded 0 " not in course.said
     assert list(course.totals().values()) == ["29", "25"] * 4
     _, alive = psutil.wait_procs(kernels, timeout=60)

@@ -50,7 +50,7 @@ def test_damaged_cells_are_repaired_and_cost_nothing(course):
         notebook = course.work(leave=["reach"])
         damage(notebook, "rotary")
         course.hand_in(damage.__name__, notebook)
-    marks = course.grade()
+    marks = course.grade(jobs=2)
     assert {mark["score"] for mark in marks.values()} == {FULL - POINTS["reach"]}
     assert not any(mark["flags"] for mark in marks.values())
     assert {name: mark["repairs"][0] for name, mark in marks.items() if mark["repairs"]} == {
@@ -105,7 +105,7 @@ def test_files_are_found_under_any_name_and_broken_ones_get_no_score(course):
     course.hand_in("other", read(course.root / "source" / "06_bert" / "06_bert.ipynb"))
     course.hand_in("huge", b" " * 50_000_001)
     (course.root / "submitted" / "nobody").mkdir()
-    marks = course.grade()
+    marks = course.grade(jobs=2)
     broken = ["cut", "empty", "essay", "other", "huge"]
     assert summary(marks) == {
         **{f"renamed{n}": ("repaired", FULL) for n in range(3)},

@@ -82,5 +82,4 @@ EXPERIMENT = Experiment(
         "2 layers of 160": {"layers": 2, "width": 160},
     },
     quick={"teraflops": 0.05, "documents": QUICK_DOCUMENTS},
-    seeds=(0,),
 )

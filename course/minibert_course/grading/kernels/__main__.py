@@ -26,7 +26,6 @@ def fork_kernels(shell: Shell, scratch: Path, control: socket.socket, processes:
     if sandboxed:
         ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE: no kernel may write to our memory
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()  # or the collector would touch, and so copy, every inherited page
     while True:
         control.send(b".")
         _, pipes, _, _ = socket.recv_fds(control, 1, 2)
@@ -61,7 +60,10 @@ def end_with(grader: psutil.Process) -> None:
 
 if __name__ == "__main__":
     scratch_folder, role, number, most_processes = sys.argv[1:]
+    gc.disable()  # importing makes many objects and little garbage
     warm_shell = warm_up()
+    gc.freeze()  # or the collector would touch, and so copy, every page that a fork inherits
+    gc.enable()
     if role == "parent":
         link = socket.socket(fileno=int(number))
         fork_kernels(warm_shell, Path(scratch_folder), link, int(most_processes))

@@ -96,7 +96,8 @@ def top_level_parts(source: str) -> list[str]:
         decorated = parts[-1].rstrip().rpartition("\n")[2].startswith("@")
         open_string = any(parts[-1].count(quotes) % 2 for quotes in ('"""', "'''"))
         if (defines or in_definition) and not (decorated or open_string):
-            parts += [""] * bool(parts[-1].strip())
+            if parts[-1].strip():
+                parts.append("")
             in_definition = defines
         parts[-1] += chunk
     if analyse(source).valid and not all(analyse(part).valid for part in parts):

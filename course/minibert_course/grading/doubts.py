@@ -52,19 +52,26 @@ def _about_versions(rebuilt: Rebuilt, test: NotebookNode) -> str | None:
         names, versions = analyse(answer.source).defines, rebuilt.of(answer)
         if lost := names.difference(*(piece.names.binds for piece in versions)):
             return f"No cell defines {min(lost)}. Was it renamed?"
-        if not any(piece.theirs for piece in versions):
-            used = {n for p in rebuilt.pieces if p.role == "answer" for n in p.names.needs}
-            near = _own_code_near(rebuilt, answer)
-            for piece in (piece for piece in rebuilt.pieces if piece.role == "own"):
-                for other in sorted(piece.names.defines - used):
-                    if piece in near or any(name.lower() in other.lower() for name in names):
-                        return f"The stub is blank, but {other} may be the answer."
+        blank = not any(piece.theirs for piece in versions)
+        if blank and (other := _other_name_for(rebuilt, answer)):
+            return f"The stub is blank, but {other} may be the answer."
         above = [piece for piece in versions if rebuilt.pieces.index(piece) < position]
         if above and versions[-1].names.shape != above[-1].names.shape:
             return "Another version of the answer is below its check."
         for below in (piece for piece in rebuilt.pieces[position:] if piece.role == "own"):
             if helpers := below.names.defines & versions[-1].names.needs:
                 return f"Another version of {min(helpers)} is below the check."
+    return None
+
+
+def _other_name_for(rebuilt: Rebuilt, answer: NotebookNode) -> str | None:
+    """A definition that no answer uses, and that is near the stub or named like it."""
+    names, near = analyse(answer.source).defines, _own_code_near(rebuilt, answer)
+    used = {n for p in rebuilt.pieces if p.role == "answer" for n in p.names.needs}
+    for piece in (piece for piece in rebuilt.pieces if piece.role == "own"):
+        for other in sorted(piece.names.defines - used):
+            if piece in near or any(name.lower() in other.lower() for name in names):
+                return other
     return None
 
 
@@ -85,8 +92,6 @@ def _own_code_near(rebuilt: Rebuilt, cell: NotebookNode) -> list[Piece]:
     """Between the tests above and below `cell`."""
     at = rebuilt.pieces.index(rebuilt.of(cell)[0])
     tests = [n for n, piece in enumerate(rebuilt.pieces) if piece.role == "test"]
-    start, end = (
-        max([0, *(n for n in tests if n < at)]),
-        min((n for n in tests if n > at), default=None),
-    )
+    start = max((n for n in tests if n < at), default=0)
+    end = min((n for n in tests if n > at), default=None)
     return [piece for piece in rebuilt.pieces[start:end] if piece.role == "own" and piece.code]

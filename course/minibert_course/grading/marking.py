@@ -8,7 +8,7 @@ from minibert.errors import MinibertError
 from minibert_course.grading.cells import analyse
 from minibert_course.grading.kernels.launcher import Launcher, Reply
 from minibert_course.grading.rebuild import Rebuilt
-from minibert_course.grading.recognition import Piece, label, role
+from minibert_course.grading.recognition import Piece, label, tests_in
 
 CELL_TIMES_IN_ALL = 15  # one run of a notebook may take this many times a cell's limit
 ONLY_HELD_BACK = (
@@ -40,8 +40,7 @@ class Run:
 
 
 def run_visible(rebuilt: Rebuilt, launcher: Launcher) -> Run:
-    tests = {label(cell): cell.source for cell in rebuilt.graded if role(cell) == "test"}
-    return _run_fairly(rebuilt, launcher, tests, {})
+    return _run_fairly(rebuilt, launcher, tests_in(rebuilt.released), {})
 
 
 def run_in_full(rebuilt: Rebuilt, launcher: Launcher, tests: Mapping[str, str], seed: int) -> Run:
@@ -51,9 +50,9 @@ def run_in_full(rebuilt: Rebuilt, launcher: Launcher, tests: Mapping[str, str], 
     so no message can carry them, whatever the student's code keeps, prints or raises.
     """
     run = _run_fairly(rebuilt, launcher, tests, {"MINIBERT_CLASS_SEED": str(seed)})
-    failed = run.failures
-    visible = {label(cell): cell.source for cell in rebuilt.graded if role(cell) == "test"}
-    told = _run(rebuilt, launcher, _leading_to(failed, visible), {}, run.stopped) if failed else run
+    if not (failed := run.failures):
+        return run
+    told = _run(rebuilt, launcher, _leading_to(failed, tests_in(rebuilt.released)), {}, run.stopped)
     for name in failed:
         message = told.verdicts[name].failure or ONLY_HELD_BACK
         run.verdicts[name] = Verdict(message, failed[name], run.verdicts[name].stopped)
@@ -64,8 +63,11 @@ def _run_fairly(
     rebuilt: Rebuilt, launcher: Launcher, tests: Mapping[str, str], environment: dict[str, str]
 ) -> Run:
     """A test that fails is tried again without the scratch cells, one of which may be to blame."""
-    run, bare = _run(rebuilt, launcher, tests, environment, {}), rebuilt.without_scratch()
-    if (failed := run.failures) and len(bare.pieces) < len(rebuilt.pieces):
+    run = _run(rebuilt, launcher, tests, environment, {})
+    if not (failed := run.failures):
+        return run
+    bare = rebuilt.without_scratch()
+    if len(bare.pieces) < len(rebuilt.pieces):
         second = _run(bare, launcher, _leading_to(failed, tests), environment, run.stopped)
         for name in sorted(failed.keys() - second.failures.keys()):
             run.verdicts[name] = Verdict()

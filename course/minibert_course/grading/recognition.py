@@ -60,6 +60,10 @@ def label(cell: NotebookNode) -> str:
     return cell.metadata.get("nbgrader", {}).get("grade_id") or cell.get("id", "")
 
 
+def tests_in(notebook: NotebookNode) -> dict[str, str]:
+    return {label(cell): cell.source for cell in notebook.cells if role(cell) == "test"}
+
+
 def given(cell: NotebookNode) -> Piece:
     return Piece(cell.cell_type == "code", cell.source, cell)
 
@@ -158,9 +162,7 @@ class Recogniser:
             origin = next((c for c in self.released if _same(cell, c)), None)
         if origin is not None:
             self.unlabelled += not cell.grade_id and "nbgrader" in origin.metadata
-            lines = cell.source.splitlines() if cell.code and role(origin) == "given" else []
-            remarks = [x for x in lines if x.startswith("#") and x.strip() not in origin.source]
-            return [given(origin), *[Piece(True, "\n".join(remarks), None, True)] * bool(remarks)]
+            return [given(origin), *_remarks(cell, origin)]
         theirs = Piece(cell.code, self._without_tests(cell), None, True, cell.pictures)
         answered = self._answered_by(cell.source) if cell.code else None
         if answered is not None:
@@ -180,24 +182,32 @@ class Recogniser:
 
     def _text(self, cell: Cell, labelled: NotebookNode | None, theirs: Piece) -> list[Piece]:
         """A student may have typed their answer into the question's cell."""
+        content = squeezed(cell.source)
         for text in (c for c in self.released if role(c) == "text"):
-            holds = len(text.source) > SHORTEST_TEXT and squeezed(text.source) in squeezed(
-                cell.source
-            )
+            holds = len(text.source) > SHORTEST_TEXT and squeezed(text.source) in content
             if text is labelled or holds or fuzz.ratio(text.source, cell.source, score_cutoff=85):
-                above, whole, _ = cell.source.partition(text.source)
-                before = [Piece(False, above.strip(), None, True)] * bool(whole and above.strip())
+                pieces, rest = [given(text)], cell.source
+                above, whole, below = rest.partition(text.source)
+                if whole and above.strip():
+                    pieces.insert(0, Piece(False, above.strip(), None, True))
+                    rest = whole + below
                 known = set(map(squeezed, text.source.splitlines()))
-                rest = cell.source.removeprefix(above) if before else cell.source
                 added = [line for line in rest.splitlines() if squeezed(line) not in known]
                 theirs.source = "\n".join(added).strip()
-                return [*before, given(text), *[theirs] * bool(theirs.source)]
+                return [*pieces, theirs] if theirs.source else pieces
         return [theirs]
 
     def _without_tests(self, cell: Cell) -> str:
         """Merged into a cell, a check that fails would stop the definitions below it."""
         tests = {c.source.strip() for c in self.released if role(c) == "test"} - {""}
         return "\n".join(line for line in cell.source.split("\n") if line.rstrip() not in tests)
+
+
+def _remarks(cell: Cell, origin: NotebookNode) -> list[Piece]:
+    """Comments added to a given cell leave it the same program, but may be a written answer."""
+    lines = cell.source.splitlines() if cell.code and role(origin) == "given" else []
+    added = [line for line in lines if line.startswith("#") and line.strip() not in origin.source]
+    return [Piece(True, "\n".join(added), None, True)] if added else []
 
 
 def _same(cell: Cell, released: NotebookNode) -> bool:

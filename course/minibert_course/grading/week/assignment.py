@@ -3,12 +3,10 @@
 import json
 from dataclasses import asdict
 
-from nbformat import NotebookNode
-
 from minibert_course import pinned_checks
 from minibert_course.files import read_notebook
 from minibert_course.grading.archives import digest_of, entries
-from minibert_course.grading.recognition import digest, label, role
+from minibert_course.grading.recognition import digest, label, role, tests_in
 from minibert_course.grading.release import HANDOUTS, worked_version
 from minibert_course.grading.week.classroom import Classroom
 
@@ -52,7 +50,3 @@ class Assignment:
         return digest_of(
             f for f in entries(folder) if f.name.startswith(given) and f.name != notebook
         )
-
-
-def tests_in(notebook: NotebookNode) -> dict[str, str]:
-    return {label(cell): cell.source for cell in notebook.cells if role(cell) == "test"}

@@ -4,7 +4,7 @@ import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from nbgrader.utils import parse_utc, temp_attrs
@@ -58,11 +58,7 @@ def collect_files(
             filing.add(student, theirs, by_student.get(student.id, at))
         else:
             filing.set_apart(theirs, _why_not(sender, owners))
-    listed = sheet.persons() if sheet else {}
-    timed = {
-        row: p for row, p in listed.items() if sheet and sheet.participant(row) in by_participant
-    }
-    awaited = [found[0].id for found in people.match(timed).values() if len(found) == 1]
+    awaited = _students_among(by_participant, sheet, people) if sheet else []
     filing.record.awaited = sorted({*awaited, *by_student} or filing.record.awaited)
     return filing.finish()
 
@@ -127,6 +123,11 @@ def _owners(
         people.note(people.everyone.get(clue.id, clue))
         owners[sender] = [people.everyone[clue.id]]
     return owners
+
+
+def _students_among(participants: Collection[str], sheet: Worksheet, people: People) -> list[str]:
+    rows = {row: p for row, p in sheet.persons().items() if sheet.participant(row) in participants}
+    return [found[0].id for found in people.match(rows).values() if len(found) == 1]
 
 
 def _clue(sender: Sender, listed: dict[str, Person]) -> Person:

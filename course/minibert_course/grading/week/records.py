@@ -25,7 +25,7 @@ class Record:
     extensions: dict[str, str] = field(default_factory=dict)  # deadlines in UTC
     excused: list[str] = field(default_factory=list)
     arrivals: dict[str, Arrival] = field(default_factory=dict)
-    awaited: list[str] = field(default_factory=list)  # they have a time, but sent no file
+    awaited: list[str] = field(default_factory=list)  # they have a time, so a file is expected
     unplaced: list[str] = field(default_factory=list)  # digests of files already set aside
 
     @classmethod

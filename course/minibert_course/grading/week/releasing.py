@@ -20,10 +20,9 @@ from minibert_course.grading.archives import entries, write_zip
 from minibert_course.grading.kernels.launcher import Launcher
 from minibert_course.grading.marking import run_in_full
 from minibert_course.grading.rebuild import Rebuilt, rebuild
-from minibert_course.grading.recognition import Cell, label
+from minibert_course.grading.recognition import Cell, label, tests_in
 from minibert_course.grading.release import HANDOUTS, student_version, worked_version
 from minibert_course.grading.week import times
-from minibert_course.grading.week.assignment import tests_in
 from minibert_course.grading.week.classroom import Classroom, reason
 from minibert_course.grading.week.deadlines import last_deadline
 from minibert_course.syllabus import Unit

@@ -2,66 +2,24 @@
 
 import re
 import sys
-import textwrap
-from functools import cache
-from importlib import import_module
 
 import pytest
 import torch
 
-from helpers import ROOT, answer_cells, cell, read
-from minibert_course.checks import EXERCISES, CheckFailed
-from minibert_course.grading.release import student_version
+from exercises.answers import (
+    IDS,
+    diagnosis,
+    mistakes,
+    notebooks,
+    rewritten,
+    right_answers,
+    sit,
+    solution,
+)
+from exercises.mutants import survivors
+from minibert_course.checks import EXERCISES, CheckFailed, trial
 from minibert_course.pinned_checks import checks_in_force, pin
-from minibert_course.syllabus import find_unit, units
-
-CHECKED = [unit for unit in units() if unit.number]  # a person marks all of the capstone
-IDS = [f"{u.number}.{c.id}" for u in CHECKED for c in answer_cells(read(ROOT / u.assignment))]
-
-
-def mistakes(exercise_id):
-    return import_module(f"exercises.mistakes_{exercise_id[:2]}")
-
-
-@cache
-def notebooks(number):
-    path = ROOT / find_unit(number).assignment
-    return read(path), student_version(path)
-
-
-def solution(exercise_id):
-    return cell(notebooks(exercise_id[:2])[0], exercise_id[3:]).source
-
-
-def sit(exercise_id, answer):
-    """The namespace of a notebook that is blank but for `answer`, and its whole test cell."""
-    source, blank = notebooks(exercise_id[:2])
-    namespace = {"__name__": "__main__"}
-    for code in [cell(blank, "setup").source, *(c.source for c in answer_cells(blank)), answer]:
-        exec(code or "", namespace)
-    return namespace, cell(source, f"{exercise_id[3:]}-check").source
-
-
-def mark(exercise_id, answer):
-    namespace, test = sit(exercise_id, answer)
-    exec(test, namespace)
-
-
-def diagnosis(exercise_id, answer):
-    with pytest.raises(CheckFailed) as failed:
-        mark(exercise_id, answer)
-    return str(failed.value)
-
-
-def rewritten(exercise_id):
-    bodies = mistakes(exercise_id).RIGHT[exercise_id[3:]]
-    bodies = iter([bodies] if isinstance(bodies, str) else bodies)
-    return re.sub(
-        r"( *)### BEGIN SOLUTION.*?### END SOLUTION",
-        lambda region: textwrap.indent(textwrap.dedent(next(bodies)), region[1]),
-        solution(exercise_id),
-        flags=re.DOTALL,
-    )
+from minibert_course.syllabus import find_unit
 
 
 def test_every_check_belongs_to_an_exercise():
@@ -82,9 +40,10 @@ def test_a_classs_copy_of_a_units_checks_stands_alone(number, tmp_path, monkeypa
 @pytest.mark.parametrize("exercise_id", IDS)
 def test_right_answers_pass_in_any_class_with_the_rest_blank(exercise_id, monkeypatch, capsys):
     assert rewritten(exercise_id) != solution(exercise_id)
-    for answer in (solution(exercise_id), rewritten(exercise_id)):
+    monkeypatch.setattr(trial, "TOLERANCE", trial.TOLERANCE / 4)  # so none passes by a hair
+    for number, answer in enumerate(right_answers(exercise_id)):
         namespace, test = sit(exercise_id, answer)
-        for class_seed in range(2**47, 2**47 + 16, 2):
+        for class_seed in range(2**47, 2**47 + (16 if number < 2 else 2), 2):
             monkeypatch.setenv("MINIBERT_CLASS_SEED", str(class_seed))
             exec(test, namespace)
     out, err = capsys.readouterr()
@@ -105,6 +64,13 @@ def test_each_mistake_gets_its_own_diagnosis(exercise_id):
         said.append(diagnosis(exercise_id, solution(exercise_id).replace(right, wrong)))
         assert expected in said[-1], f"for {wrong!r} in place of {right!r}"
     assert len(set(said)) == len(cases) >= 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an endless mutant is stopped by a signal")
+@pytest.mark.parametrize("exercise_id", IDS)
+def test_the_only_mutants_of_a_solution_that_pass_keep_its_contract(exercise_id):
+    excused = getattr(mistakes(exercise_id), "EQUIVALENT", {}).get(exercise_id[3:], {})
+    assert sorted(survivors(exercise_id)) == sorted(excused)
 
 
 @pytest.mark.parametrize(

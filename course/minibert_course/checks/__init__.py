@@ -29,10 +29,11 @@ def check(exercise_id: str, answer: Any) -> None:
 
 
 def check_held_back(exercise_id: str, answer: Any, *, reference: Any = None) -> None:
-    """The same check on inputs from the class's private seed, and beside `reference` if given."""
+    """The same check on shapes and cases from the class's private seed, and beside `reference`."""
     private = int(os.environ.get("MINIBERT_CLASS_SEED", 0))
     for round_number in range(1, HELD_BACK_ROUNDS + 1):
-        _find(exercise_id).examine(answer, seed=private + round_number, reference=reference)
+        seed = private + round_number
+        _find(exercise_id).examine(answer, seed=seed, held_back=True, reference=reference)
 
 
 def passes(exercise_id: str, answer: Any) -> bool:

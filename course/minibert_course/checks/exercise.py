@@ -3,49 +3,53 @@
 import inspect
 import io
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from typing import Any
-from unittest.mock import patch
 
 import torch
 
 from .trial import CheckFailed, Trial
 
 Checker = Callable[[Any, Trial], None]
+Cases = Callable[[Trial], Iterable[tuple[Any, ...]]]
 
 
 @dataclass(frozen=True)
 class Exercise:
     """`working` is the course's own answer. Standard parts have one; variants never do.
 
-    `refuse` lists functions that would do the student's work. `arguments` draws inputs on which
-    a held-back test compares the answer with its reference.
+    `refuse` lists functions that would do the student's work. `cases` draws the arguments on
+    which a held-back test compares the answer with its reference, or else with `working`.
     """
 
     id: str
     checker: Checker
     working: Any
     refuse: Sequence[Callable[..., Any]]
-    arguments: Callable[[Trial], tuple[Any, ...]] | None
+    cases: Cases | None
 
     @property
     def name(self) -> str:
         return self.id.split(".")[1]
 
-    def examine(self, answer: Any, *, seed: int, reference: Any = None) -> None:
+    def examine(
+        self, answer: Any, *, seed: int, held_back: bool = False, reference: Any = None
+    ) -> None:
         if not callable(answer):
             raise CheckFailed(
                 f"{self.name} is not a function or class. Run the cell that defines it."
             )
         own = getattr(self.working, "forward", self.working)
-        trial = Trial(seed, _namespace_of(answer), refuse=[*self.refuse, *([own] if own else [])])
+        refuse = [*self.refuse, *([own] if own else [])]
+        trial = Trial(seed, _namespace_of(answer), refuse=refuse, held_back=held_back)
         with names_replaced(trial.namespace, self._other_working_parts()), _laboratory(seed):
             self.checker(answer, trial)
-            if reference is not None:
-                assert self.arguments, f"{self.id} draws no arguments to compare on"
-                trial.agree(answer, reference, self.arguments(trial))
+            assert self.cases or not reference, f"{self.id} draws no cases to compare on"
+            if held_back and self.cases and (reference := reference or self.working):
+                for arguments in self.cases(trial):
+                    trial.agree(answer, reference, arguments)
 
     def _other_working_parts(self) -> dict[str, Any]:
         unit = self.id.split(".")[0]
@@ -64,12 +68,16 @@ def exercise(
     *,
     working: Any = None,
     refuse: Sequence[Callable[..., Any]] = (),
+    cases: Cases | None = None,
     arguments: Callable[[Trial], tuple[Any, ...]] | None = None,
 ) -> Callable[[Checker], Checker]:
     """Register the decorated function as the check of an exercise."""
 
+    if arguments:
+        cases = lambda trial: [arguments(trial)]  # noqa: E731
+
     def register(checker: Checker) -> Checker:
-        EXERCISES[exercise_id] = Exercise(exercise_id, checker, working, refuse, arguments)
+        EXERCISES[exercise_id] = Exercise(exercise_id, checker, working, refuse, cases)
         return checker
 
     return register
@@ -96,14 +104,13 @@ def _namespace_of(answer: Any) -> dict[str, Any]:
 
 @contextmanager
 def _laboratory(seed: int) -> Iterator[None]:
-    """float64, a silent stderr, and the student's own random state left as it was."""
+    """float32, a silent stderr, and the student's own random state left as it was."""
     dtype = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float64)
+    torch.set_default_dtype(torch.float32)
     try:
         with (
             torch.random.fork_rng(devices=[]),
             torch.enable_grad(),
-            patch.object(torch.Tensor, "float", torch.Tensor.double),  # so that it mixes with ours
             warnings.catch_warnings(action="ignore"),
             redirect_stderr(io.StringIO()),
         ):

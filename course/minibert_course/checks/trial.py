@@ -18,8 +18,8 @@ from torch import Tensor, nn
 
 from minibert_course.views.messages import PlainMessage
 
-# Loose enough for a right answer that passes through float32, and far below any real mistake.
-TOLERANCE = 1e-5
+# About a thousand roundings in float32, and far below any real mistake.
+TOLERANCE = 1e-4
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
@@ -33,8 +33,45 @@ def require(condition: object, diagnosis: str) -> None:
 
 
 def close(got: Any, want: Any) -> bool:
-    got, want = torch.as_tensor(got).detach().double(), torch.as_tensor(want).detach().double()
-    return got.shape == want.shape and torch.allclose(got, want, rtol=TOLERANCE, atol=TOLERANCE)
+    """Equal up to float32's rounding, which grows with the typical size. Integers are exact."""
+    exact = not torch.as_tensor(want).is_floating_point()
+    exact = exact and not torch.as_tensor(got).is_floating_point()
+    got, want = (torch.as_tensor(it, dtype=torch.float64).detach() for it in (got, want))
+    if got.shape != want.shape or exact or not want.numel():
+        return torch.equal(got, want)
+    typical = max(0.1, want.nan_to_num(0, 0, 0).abs().mean().item())
+    return torch.allclose(got, want, rtol=TOLERANCE, atol=TOLERANCE * typical)
+
+
+def same(got: Any, want: Any, *, numbers_agree: Callable[[Any, Any], bool] = close) -> bool:
+    """`close`, through lists, tuples and dictionaries, whatever they hold."""
+    if isinstance(want, Mapping):
+        keys = list(want)
+        if not isinstance(got, Mapping) or got.keys() != want.keys():
+            return False
+        got, want = [got[key] for key in keys], [want[key] for key in keys]
+    if isinstance(want, list | tuple):
+        listed = isinstance(got, list | tuple) or (isinstance(got, Tensor) and got.dim() > 0)
+        pairs = zip(got, want, strict=True) if listed and len(got) == len(want) else None
+        return pairs is not None and all(same(*it, numbers_agree=numbers_agree) for it in pairs)
+    if isinstance(want, Tensor | numbers.Real):
+        return isinstance(got, Tensor | numbers.Real) and numbers_agree(got, want)
+    return not isinstance(got, Tensor) and bool(got == want)
+
+
+@contextmanager
+def edge_case(when: str) -> Iterator[None]:
+    """Say in which case a diagnosis arose. `when` is like "With a batch of one"."""
+    try:
+        yield
+    except CheckFailed as failure:
+        raise CheckFailed(f"{when}: {failure}") from None
+
+
+def axes_of_one(**sizes: int) -> Iterator[tuple[str, list[int]]]:
+    """The sizes with each in turn set to 1, and how to say so in `edge_case`."""
+    for axis in sizes:
+        yield f"With {axis} = 1", [1 if name == axis else size for name, size in sizes.items()]
 
 
 def compare(got: Any, want: Any, mistakes: Mapping[str, Any], otherwise: str) -> None:
@@ -101,9 +138,14 @@ class Trial:
     """One run of a check: its random inputs, and its calls to the student's code."""
 
     def __init__(
-        self, seed: int, namespace: dict[str, Any], *, refuse: Sequence[Callable[..., Any]]
+        self,
+        seed: int,
+        namespace: dict[str, Any],
+        *,
+        refuse: Sequence[Callable[..., Any]],
+        held_back: bool,
     ) -> None:
-        self.random = random.Random(seed)
+        self.random, self.held_back = random.Random(seed), held_back
         self.namespace = namespace
         unwrapped = [inspect.unwrap(function) for function in refuse]
         self._refused = {id(getattr(f, "__code__", f)): f.__qualname__ for f in unwrapped}
@@ -161,15 +203,14 @@ class Trial:
         yield
         for name, value in inputs.items():
             require(
-                close(value, before[name]),
+                same(value, before[name], numbers_agree=_identical),
                 f"You change `{name}` in place, and the caller still needs it. Work on a copy.",
             )
 
     def agree(self, answer: Callable[..., Any], reference: Callable[..., Any], args: Any) -> None:
         got, want = self.call(answer, *deepcopy(args)), reference(*deepcopy(args))
-        pairs = zip(got, want, strict=True) if isinstance(want, tuple) else [(got, want)]
         require(
-            all(close(*pair) for pair in pairs),
+            same(got, want),
             "Your answer passes the visible examples, but is wrong on other inputs. "
             "Compare it with each sentence of the docstring.",
         )
@@ -203,6 +244,11 @@ class Trial:
             f"In case it helps: {hint}" if hint else "",
         ]
         return "\n".join(part for part in parts if part)
+
+
+def _identical(first: Any, second: Any) -> bool:
+    first, second = (torch.as_tensor(it, dtype=torch.float64) for it in (first, second))
+    return first.shape == second.shape and first.allclose(second, 0, 0, equal_nan=True)
 
 
 def _refuse(used: list[str]) -> None:

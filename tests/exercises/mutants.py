@@ -23,9 +23,9 @@ OPERATORS = {
     **{ast.Lt: [ast.LtE, ast.Gt], ast.LtE: [ast.Lt], ast.Gt: [ast.GtE, ast.Lt], ast.GtE: [ast.Gt]},
     **{ast.Eq: [ast.NotEq, ast.GtE, ast.LtE], ast.NotEq: [ast.Eq, ast.Gt], ast.In: [ast.NotIn]},
     **{ast.Add: [ast.Sub], ast.Sub: [ast.Add], ast.Mult: [ast.Div, ast.Add]},
-    **{ast.Div: [ast.FloorDiv], ast.FloorDiv: [ast.Div], ast.Mod: [ast.FloorDiv], ast.Pow: [ast.Mult]},
+    **{ast.Div: [ast.FloorDiv], ast.FloorDiv: [ast.Div], ast.Mod: [ast.FloorDiv]},
     **{ast.BitAnd: [ast.BitOr], ast.BitOr: [ast.BitAnd, ast.BitXor]},
-    **{ast.And: [ast.Or], ast.Or: [ast.And]},
+    **{ast.And: [ast.Or], ast.Or: [ast.And], ast.Pow: [ast.Mult]},
 }  # fmt: skip
 OPPOSITES = "min max, amin amax, argmin argmax, any all, sum mean, floor ceil, tril triu, sin cos"
 OPPOSITE = {a: b for pair in OPPOSITES.split(", ") for a, b in (pair.split(), pair.split()[::-1])}

@@ -3,6 +3,11 @@
 SOFTMAX, SCALE = "scores.softmax(dim=-1)", " / math.sqrt(key.size(-1))"
 FILL = "scores.masked_fill(~mask, -math.inf)"
 SPLIT = "p.unflatten(-1, (self.heads, -1)).transpose(1, 2)"
+NEAR = "(position[:, None] - position[None, :]).abs() <= window"
+LOCAL = "scores.masked_fill(~mask, -1e9).softmax(dim=-1)"
+SPEEDS = "10_000 ** (-torch.arange(0, width, 2) / width)"
+ON_THE_RIGHT = "(position < real.sum(1, keepdim=True))[:, None, :]"
+ROUTES = "torch.linalg.matrix_power(mask + torch.eye(len(mask)), layers) > 0"
 
 WRONG = {
     "attention": [
@@ -23,6 +28,11 @@ WRONG = {
             "F.scaled_dot_product_attention(query, key, value, mask),",
             "ready-made",
         ),
+        ("weights @ value,", "(weights @ value).squeeze(),", "With batch = 1"),
+        ("key.transpose(-2, -1)", "key.transpose(2, 3)", "With no leading axes"),
+        ("~mask", "~(mask[:, None] if mask.dim() == 3 < scores.dim() else mask)", "broadcasts"),
+        (SOFTMAX, "scores.exp() / scores.exp().sum(-1, keepdim=True)", "you give NaN"),
+        ("-math.inf", "-100.0", "should lose to any allowed one"),
     ],
     "MultiHeadAttention": [
         (SPLIT, "p.reshape(len(p), self.heads, p.size(1), -1)", "deals positions out"),
@@ -32,6 +42,11 @@ WRONG = {
         ("mask.unsqueeze(1)", "mask", "The mask has no heads axis"),
         ("mask.unsqueeze(1)", "None", "never pass the mask"),
         ("mixed, _ =", "mixed =", "`attention` returns two things"),
+        (".flatten(2))", ".flatten(2)).squeeze()", "With batch = 1"),
+        (".flatten(2))", ".flatten(2)).squeeze(1)", "With queries = 1"),
+        ("mixed.transpose", "mixed.squeeze(1).transpose", "With one head"),
+        ("self.key(context)", "self.key(x if x.shape == context.shape else context)", "as many"),
+        ("self.query(x)", "F.linear(x, self.query.weight.data, self.query.bias)", "query.weight's"),
     ],
     "EncoderBlock": [
         ("F.relu", "F.gelu", "You use GELU"),
@@ -41,6 +56,9 @@ WRONG = {
         ("(x, x, mask)", "(x, x)", "never pass the mask"),
         ("(x, x, mask)", "(x, x, mask)[0]", "the first text's result"),
         ("(x, x, mask)", "(x, mask)", "takes x, a context and the mask"),
+        ("(x, x, mask)", "(x, x, mask.bool())", "With no mask"),
+        ("self.up(x))))", "self.up(x)))).squeeze()", "With batch = 1"),
+        ("self.up(x)", "F.linear(x, self.up.weight.data, self.up.bias)", "up.weight's gradient"),
     ],
     "prefix_mask": [
         ("position < prefix", "position <= prefix", "covers positions 0 to"),
@@ -49,6 +67,11 @@ WRONG = {
         ("in_prefix | ", "in_prefix or ", "`or` is written |"),
         ("in_prefix | ", "in_prefix & False | ", "same mask"),
         ("position[:, None])", "position[:, None]).long()", "should hold bool"),
+        (
+            "return in_prefix | (position[None, :] <= position[:, None])",
+            "return (in_prefix | (position <= position[:, None])).squeeze()",
+            "prefix_lengths=[",
+        ),
     ],
     "rotary": [
         ("angles.sin()", "-angles.sin()", "clockwise"),
@@ -57,13 +80,26 @@ WRONG = {
         ("-torch.arange(0, width, 2)", "-2 * torch.arange(0, width, 2)", "doubled already"),
         ("positions[:, None]", "torch.arange(len(positions))[:, None]", "At position 0"),
         ("-torch.arange(0, width, 2)", "torch.zeros(width // 2)", "one speed"),
+        (".flatten(-2)", ".flatten(-2).squeeze()", "(length, width) = (1, 8)"),
+        ("positions[:, None]", "positions.clamp(max=511)[:, None]", "At position 10001"),
+        ("positions[:, None]", "positions.sort().values[:, None]", "turns differently"),
+        ("x[..., 1::2]", "x[..., 1::2].detach()", "x's gradient"),
     ],
     "local_attention": [
         (".abs()", "", "too far to its right"),
         ("<= window", "< window", "away gets no weight"),
         ("real[:, None, :]", "real[:, :, None]", "Padding still gets weight"),
-        ("real[:, None, :]", "real[:, None, :] & real[:, :, None]", "queries at padding too"),
+        (
+            "real[:, None, :]",
+            "real[:, None, :] & real[:, :, None]",
+            "queries at padding differently",
+        ),
         (SCALE, "", "not with the weights"),
+        ("<= window", "<= (window or 99)", "With window=0"),
+        ("real[:, None, :]", ON_THE_RIGHT, "on the left and in the middle"),
+        (f"{LOCAL} @ value", f"({LOCAL} @ value).squeeze()", "With batch = 1"),
+        ("-1e9", "-100.0", "should lose to any allowed one"),
+        (LOCAL, f"{LOCAL}.detach()", "query's gradient"),
     ],
     "reach": [
         ("reached | (mask", "(mask", "forget the residual"),
@@ -71,6 +107,9 @@ WRONG = {
         ("range(layers)", "range(layers + 1)", "one layer too many"),
         ("range(layers)", "range(min(layers, 1))", "second layer adds nothing"),
         ("mask.float() @", "(mask | reached).float() @", "doubles"),
+        ("return reached", f"return {ROUTES}", "overflows"),
+        ("range(layers)", "range(min(layers, len(mask) - 2))", "With enough layers"),
+        ("return reached", "return reached.squeeze()", "should have shape"),
     ],
 }
 
@@ -117,4 +156,43 @@ RIGHT = {
             found = [own.union(*(found[k] for k in mask[i].nonzero()[:, 0])) for i, own in enumerate(found)]
         return torch.tensor([[j in own for j in range(len(mask))] for own in found])
     """,
+}
+
+ALSO_RIGHT = {
+    "attention": [
+        (SOFTMAX, "scores.softmax(dim=-1, dtype=torch.float32)"),
+        ("weights @ value, weights", "weights.double() @ value.double(), weights.double()"),
+        ("-math.inf", "torch.finfo(scores.dtype).min"),
+        ("-math.inf", "-10_000.0"),  # as in BERT's own code
+    ],
+    "MultiHeadAttention": [
+        (SPLIT, "p.view(len(p), -1, self.heads, p.size(2) // self.heads).permute(0, 2, 1, 3)"),
+        ("mixed, _ = attention(", "mixed = F.scaled_dot_product_attention("),
+    ],
+    "EncoderBlock": [("F.relu(self.up(x))", "self.up(x).relu_()")],
+    "prefix_mask": [("arange(length)", "arange(length, dtype=torch.float32)")],
+    "rotary": [
+        (SPEEDS, "(torch.arange(0, width, 2).float() * -math.log(10_000) / width).exp()"),
+        (SPEEDS, "10_000 ** (-torch.arange(0, width, 2).double() / width)"),
+    ],
+    "local_attention": [
+        ("-1e9", "-math.inf"),
+        (NEAR, "torch.ones(len(position), len(position)).tril(window).triu(-window).bool()"),
+    ],
+    "reach": [("mask.float() @ reached.float() > 0", "(reached[:, :, None] & mask).any(1)")],
+}
+
+OWN_TENSOR = "changes only a tensor of its own"
+EQUIVALENT = {
+    "attention": {f"{FILL} -> {FILL.replace('fill', 'fill_')}": OWN_TENSOR},
+    "local_attention": {
+        "scores.masked_fill(~mask, -1000000000.0) -> scores.masked_fill_(~mask, -1000000000.0)": (
+            OWN_TENSOR
+        ),
+        "-1000000000.0 -> -2000000000.0": "stands for minus infinity as well",
+    },
+    "reach": {
+        "reached = reached | (mask.float() @ reached.float() > 0) -> "
+        "reached |= mask.float() @ reached.float() > 0": OWN_TENSOR,
+    },
 }

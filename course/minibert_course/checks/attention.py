@@ -1,6 +1,7 @@
 """Assignment 04, the standard parts: attention, its heads, and the encoder block."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -13,17 +14,23 @@ import minibert.encoder
 from .exercise import exercise
 from .trial import (
     Trial,
+    axes_of_one,
+    close,
     compare,
+    edge_case,
     expect_gradients,
     expect_tensor,
     expect_tuple,
+    require,
+    same,
 )
 
 
 def attention(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    return minibert.attention.attention(query, key, value, mask=mask)
+    table = None if mask is None else torch.atleast_2d(mask)
+    return minibert.attention.attention(query, key, value, mask=table)
 
 
 class MultiHeadAttention(nn.Module):
@@ -54,14 +61,81 @@ class EncoderBlock(nn.Module):
 
 
 def random_mask(*shape: int) -> Tensor:
-    """Every query is allowed at least one key, and denied at least one."""
-    lottery = torch.rand(shape)
-    return lottery > lottery.mean(dim=-1, keepdim=True)
+    """Every query is allowed at least one key, and if there are several is denied at least one."""
+    rank = torch.rand(shape).argsort(dim=-1)
+    return rank <= torch.randint(max(1, shape[-1] - 1), (*shape[:-1], 1))
+
+
+def far_apart(length: int) -> tuple[Tensor, Tensor]:
+    """Queries and keys whose scores are all 0, or else differ by hundreds: no rounding matters."""
+    query = torch.tensor([10.0, -10.0, 0.0])[torch.arange(length) % 3]
+    key = 10.0 * (1 + torch.randperm(length))
+    return query[:, None].repeat(1, 4), key[:, None].repeat(1, 4)
+
+
+def expect_extreme_scores(got: Any, want: Tensor) -> None:
+    require(
+        not isinstance(got, Tensor) or got.isfinite().all(),
+        "With scores in the hundreds you give NaN: an exponential has grown too large for a float, "
+        "or a query's have all shrunk to 0. torch's softmax, on the masked scores, avoids both.",
+    )
+    require(
+        isinstance(got, Tensor) and close(got, want),
+        "You are wrong when some scores are 0 and others are in the hundreds, of either sign. "
+        "A forbidden key should lose to any allowed one, whatever their scores.",
+    )
+
+
+def _shared_weights(theirs: nn.Module, ours: nn.Module) -> dict[str, Tensor]:
+    """Give both modules the very same parameters, so that their gradients can be compared."""
+    theirs.load_state_dict(ours.state_dict(keep_vars=True), assign=True)
+    # Not the keys' bias, which the softmax cancels: its gradient is nothing but rounding.
+    return {name: it for name, it in ours.named_parameters() if not name.endswith("key.bias")}
+
+
+def _attend(answer: Any, trial: Trial, *args: Tensor, hint: str) -> tuple[Tensor, Tensor]:
+    query, key, value = args[:3]
+    axes = [*("batch", "heads", "groups")[: query.dim() - 2], "queries"]
+    rows = dict(zip(axes, query.shape[:-1], strict=True))
+    with trial.untouched(**dict(zip(("query", "key", "value", "mask"), args, strict=False))):
+        output, weights = expect_tuple(trial.call(answer, *args, hint=hint), "output", "weights")
+        expect_tensor(output, "the output (returned first)", rows | {"value_width": value.size(-1)})
+        expect_tensor(weights, "the weights", rows | {"keys": key.size(-2)})
+    return output, weights
+
+
+def _attention_inputs(*sizes: int) -> list[Tensor]:
+    """Queries, keys and values. Like a layer's own, they are not contiguous."""
+    *leading, queries, keys, key_width, value_width = sizes
+    shapes = (queries, key_width), (keys, key_width), (keys, value_width)
+    return [torch.randn(length, *leading, width).movedim(0, -2) for length, width in shapes]
+
+
+def _attention_edges(trial: Trial) -> Iterator[tuple[str, list[Tensor]]]:
+    batch, queries, keys, *widths = trial.sizes(5)
+    for case, leading in (("With no leading axes", ()), ("With three leading axes", (2, 3, 2))):
+        inputs = _attention_inputs(*leading, queries, keys, *widths)
+        yield case, [*inputs, random_mask(*leading, queries, keys)]
+    inputs = _attention_inputs(batch, batch, batch, batch, *widths)
+    for shape in ((batch,), (batch, batch), (batch, batch, batch), (batch, 1, 1, batch)):
+        yield f"With a mask of shape {shape}, which broadcasts", [*inputs, random_mask(*shape)]
+    for case, sizes in axes_of_one(
+        batch=batch, queries=queries, keys=keys, key_width=widths[0], value_width=widths[1]
+    ):
+        yield case, [*_attention_inputs(*sizes), random_mask(*sizes[:3])]
+
+
+def _attention_cases(trial: Trial) -> Iterator[tuple[Tensor, ...]]:
+    for leading_axes in trial.random.sample(range(4), 2):
+        sizes = trial.sizes(leading_axes + 4, least=1)
+        mask_shape = [trial.random.choice([1, size]) for size in sizes[:-3]]
+        yield *_attention_inputs(*sizes), random_mask(*mask_shape, sizes[-3])
 
 
 @exercise(
     "04.attention",
     working=attention,
+    cases=_attention_cases,
     refuse=[minibert.attention.attention, F.scaled_dot_product_attention],
 )
 def check_attention(answer: Any, trial: Trial) -> None:
@@ -70,25 +144,11 @@ def check_attention(answer: Any, trial: Trial) -> None:
     key = torch.randn(batch, heads, keys, key_width)
     value = torch.randn(batch, heads, keys, value_width)
     mask = random_mask(batch, 1, queries, keys)
-    rows = {"batch": batch, "heads": heads, "queries": queries}
-
-    def run(*args: Any) -> tuple[Tensor, Tensor]:
-        hint = "The inputs can have any number of leading axes, so count axes from the end."
-        if len(args) == 4:
-            hint = "It works with no mask. A tensor cannot stand alone after `if`: use `is None`."
-        with trial.untouched(query=query, key=key, value=value, mask=mask):
-            output, weights = expect_tuple(
-                trial.call(answer, *args, hint=hint), "output", "weights"
-            )
-            expect_tensor(
-                output, "the output (returned first)", rows | {"value_width": value_width}
-            )
-            expect_tensor(weights, "the weights", rows | {"keys": keys})
-        return output, weights
 
     products = query @ key.mT
     scores = products / math.sqrt(key_width)
-    output, weights = run(query, key, value)
+    hint = "The inputs can have any number of leading axes, so count axes from the end."
+    output, weights = _attend(answer, trial, query, key, value, hint=hint)
     mistakes = {
         "Your weights sum to one over queries; they should over keys.": scores.softmax(-2),
         "Your scores are not scaled, so the softmax is too sharp.": products.softmax(-1),
@@ -105,9 +165,10 @@ def check_attention(answer: Any, trial: Trial) -> None:
         weights, scores.softmax(-1), mistakes, "With no mask, your weights are not softmax(QKᵀ/√d)."
     )
     mixing = "Your weights are right, but the output is not the values averaged with those weights."
-    compare(output, weights @ value, {}, mixing)
+    compare(output, weights.float() @ value, {}, mixing)
 
-    output, weights = run(query, key, value, mask)
+    hint = "It works with no mask. A tensor cannot stand alone after `if`: use `is None`."
+    output, weights = _attend(answer, trial, query, key, value, mask, hint=hint)
     mistakes = {
         "You ignore the mask. If you call masked_fill, keep the copy that it returns.": (
             scores.softmax(-1)
@@ -123,12 +184,52 @@ def check_attention(answer: Any, trial: Trial) -> None:
     }
     masked = "With a mask, forbidden keys should get weight 0 and the others should share the rest."
     compare(weights, attention(query, key, value, mask)[1], mistakes, masked)
-    compare(output, weights @ value, {}, mixing)
+    compare(output, weights.float() @ value, {}, mixing)
 
     inputs = {"query": query, "key": key, "value": value}
-    inputs = {name: tensor.clone().requires_grad_() for name, tensor in inputs.items()}
-    args: list[Any] = [*inputs.values(), mask]
-    expect_gradients(run(*args)[0], attention(*args)[0], inputs)
+    args = [*(tensor.requires_grad_() for tensor in inputs.values()), mask]
+    expect_gradients(trial.call(answer, *args)[0], attention(*args)[0], inputs)
+    if not trial.held_back:  # which has cases of its own
+        _check_attention_edges(answer, trial)
+
+
+def _check_attention_edges(answer: Any, trial: Trial) -> None:
+    hint = "Rely on broadcasting, count axes from the end, and give `squeeze` an axis."
+    for case, args in _attention_edges(trial):
+        with edge_case(case):
+            got = _attend(answer, trial, *args, hint=hint)
+            require(same(got, attention(*args)), f"The result is wrong. {hint}")
+    extreme = *far_apart(6), torch.eye(6)
+    for allowed in (None, torch.ones(6, 6).tril().bool(), torch.ones(6, 6).triu().bool()):
+        output, _ = trial.call(answer, *extreme, allowed)
+        expect_extreme_scores(output, attention(*extreme, allowed)[0])
+
+
+def _layer_output(layer: nn.Module, trial: Trial, hint: str = "", **inputs: Tensor) -> Tensor:
+    shape = dict(zip(("batch", "queries", "width"), inputs["x"].shape, strict=True))
+    with trial.untouched(**inputs):
+        return expect_tensor(trial.call(layer, *inputs.values(), hint=hint), "the output", shape)
+
+
+def _expect_like(theirs: nn.Module, ours: nn.Module, trial: Trial, inputs: dict[str, Any]) -> None:
+    require(
+        close(_layer_output(theirs, trial, **inputs), ours(**inputs)),
+        "The output is wrong, though it is right on other inputs. "
+        "Assume nothing about the sizes or the mask, and keep nothing between calls.",
+    )
+
+
+def _check_heads_edges(theirs: nn.Module, ours: MultiHeadAttention, trial: Trial) -> None:
+    batch, queries, keys = trial.sizes(3)
+    square = "With as many rows, queries and keys as heads", [ours.heads] * 3
+    for case, sizes in (*axes_of_one(batch=batch, queries=queries, keys=keys), square):
+        x, context = (torch.randn(n, sizes[0], ours.out.in_features) for n in sizes[1:])
+        inputs = {"x": x.transpose(0, 1), "context": context.transpose(0, 1)}
+        inputs["mask"] = random_mask(*sizes)
+        with edge_case(case):
+            _expect_like(theirs, ours, trial, inputs)
+    with edge_case("For self-attention with no mask"):
+        _expect_like(theirs, ours, trial, {"x": x, "context": x})
 
 
 @exercise(
@@ -137,25 +238,22 @@ def check_attention(answer: Any, trial: Trial) -> None:
     refuse=[minibert.attention.MultiHeadAttention.forward, F.multi_head_attention_forward],
 )
 def check_multi_head_attention(answer: Any, trial: Trial) -> None:
-    batch, heads, queries, keys, head_width = trial.sizes(5)
+    if trial.held_back:
+        _compare_heads(answer, trial, *trial.sizes(5, least=1))
+        return
+    head_width, heads, *others = sorted(trial.sizes(5))  # narrow, to keep rounding small
+    batch, queries, keys = trial.random.sample(others, 3)
     width = heads * head_width
     ours = MultiHeadAttention(width, heads)
     theirs = trial.build(answer, width, heads, like=ours)
     x, context = torch.randn(batch, queries, width), torch.randn(batch, keys, width)
     mask = random_mask(batch, queries, keys)
 
-    def run(x: Tensor, context: Tensor, mask: Tensor | None, hint: str = "") -> Tensor:
-        with trial.untouched(x=x, context=context):
-            got = trial.call(theirs, x, context, mask, hint=hint)
-            return expect_tensor(
-                got, "the output", {"batch": batch, "queries": queries, "width": width}
-            )
-
     hint = (
         "x and context differ in length here, and the mask may be None. "
         "`attention` returns two things."
     )
-    got = run(x, context, None, hint)
+    got = _layer_output(theirs, trial, hint, x=x, context=context)
     query, key, value = ours.query(x), ours.key(context), ours.value(context)
     mixed = ours.mixed(x, context, None)
     cut = (part.reshape(batch, heads, -1, head_width) for part in (query, key, value))
@@ -180,13 +278,32 @@ def check_multi_head_attention(answer: Any, trial: Trial) -> None:
     )
     compare(got, ours(x, context), mistakes, otherwise)
 
-    got = run(x, context, mask, "It works with no mask. The mask has no heads axis; the scores do.")
+    hint = "It works with no mask. The mask has no heads axis; the scores do."
+    got = _layer_output(theirs, trial, hint, x=x, context=context, mask=mask)
     mistakes = {"You never pass the mask on to attention.": ours(x, context)}
     otherwise = "With a mask the output is wrong. All heads should use their own row's mask."
     compare(got, ours(x, context, mask), mistakes, otherwise)
 
+    _check_heads_edges(theirs.eval(), ours, trial)
+
     inputs = {"x": x.requires_grad_(), "context": context.requires_grad_()}
-    expect_gradients(run(x, context, mask), ours(x, context, mask), inputs)
+    inputs |= _shared_weights(theirs, ours)
+    expect_gradients(trial.call(theirs, x, context, mask), ours(x, context, mask), inputs)
+
+    with edge_case("With one head"):
+        _compare_heads(answer, trial, batch, queries, keys, heads=1, head_width=3)
+    with edge_case("With head_width = 1"):
+        _compare_heads(answer, trial, batch, queries, keys, heads=3, head_width=1)
+
+
+def _compare_heads(
+    answer: Any, trial: Trial, batch: int, queries: int, keys: int, heads: int, head_width: int
+) -> None:
+    width = heads * head_width
+    ours = MultiHeadAttention(width, heads)
+    x, context = torch.randn(batch, queries, width), torch.randn(batch, keys, width)
+    inputs = {"x": x, "context": context, "mask": random_mask(batch, queries, keys)}
+    _expect_like(trial.build(answer, width, heads, like=ours), ours, trial, inputs)
 
 
 @exercise(
@@ -195,19 +312,19 @@ def check_multi_head_attention(answer: Any, trial: Trial) -> None:
     refuse=[minibert.encoder.Block.forward, nn.TransformerEncoderLayer.forward],
 )
 def check_encoder_block(answer: Any, trial: Trial) -> None:
-    batch, heads, length, head_width = trial.sizes(4)
+    heads, head_width, batch, length = sorted(trial.sizes(4))
+    if trial.held_back:
+        (heads, batch, length), head_width = trial.sizes(3, least=1), trial.random.randint(5, 6)
     width = heads * head_width
     ours = EncoderBlock(width, heads)
     theirs = trial.build(answer, width, heads, like=ours)
     x, mask = torch.randn(batch, length, width), random_mask(batch, length, length)
 
-    def run() -> Tensor:
-        with trial.untouched(x=x):
-            hint = "self.attention takes x, a context and the mask, and returns one tensor."
-            got = trial.call(theirs, x, mask, hint=hint)
-            return expect_tensor(
-                got, "the output", {"batch": batch, "length": length, "width": width}
-            )
+    if trial.held_back:
+        _expect_like(theirs, ours, trial, {"x": x, "mask": mask})
+        return
+    hint = "self.attention takes x, a context and the mask, and returns one tensor."
+    got = _layer_output(theirs, trial, hint, x=x, mask=mask)
 
     def attend(h: Tensor) -> Tensor:
         return ours.attention(h, h, mask)
@@ -241,6 +358,16 @@ def check_encoder_block(answer: Any, trial: Trial) -> None:
         "every text gets the first text's result.": second(first_row + feed(first_row)),
     }
     otherwise = "The output is wrong. Each of the two steps is LayerNorm(input + sublayer(input))."
-    compare(run(), ours(x, mask), mistakes, otherwise)
-    x.requires_grad_()
-    expect_gradients(run(), ours(x, mask), {"x": x})
+    compare(got, ours(x, mask), mistakes, otherwise)
+
+    edges = {
+        "With no mask": {"x": x},
+        "With batch = 1": {"x": x[:1], "mask": mask[:1]},
+        "With length = 1": {"x": x[:, :1], "mask": random_mask(batch, 1, 1)},
+    }
+    for case, inputs in edges.items():
+        with edge_case(case):
+            _expect_like(theirs, ours, trial, inputs)
+
+    inputs = {"x": x.requires_grad_(), **_shared_weights(theirs, ours)}
+    expect_gradients(trial.call(theirs, x, mask), ours(x, mask), inputs)

@@ -1,29 +1,49 @@
 """Assignment 04, the parts that the library lacks. Checked by properties and worked values."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .attention import attention, expect_extreme_scores, far_apart
 from .exercise import exercise
-from .trial import Trial, close, compare, expect_tensor, require
+from .trial import (
+    Trial,
+    axes_of_one,
+    close,
+    compare,
+    edge_case,
+    expect_gradients,
+    expect_tensor,
+    require,
+)
+
+Cases = Iterator[tuple[Any, ...]]
 
 
-def _prefix_arguments(trial: Trial) -> tuple[Tensor, int]:
-    batch, length = trial.sizes(2, least=5)
-    return torch.randint(length + 1, (batch,)), length
+def _prefix_cases(trial: Trial) -> Cases:
+    short, long = trial.random.randint(2, 5), trial.random.randint(12, 20)
+    for batch, length in ((long, short), (short, long), (short, short), (1, long), (short, 1)):
+        yield torch.randint(length + 1, (batch,)), length
 
 
-@exercise("04.prefix_mask", arguments=_prefix_arguments)
+@exercise("04.prefix_mask", cases=_prefix_cases)
 def check_prefix_mask(answer: Any, trial: Trial) -> None:
-    length = trial.random.randint(6, 9)
-    prefixes = torch.tensor([trial.random.randint(2, length - 2), 0, length, 1])
-    with trial.untouched(prefix_lengths=prefixes):
-        shape = {"batch": 4, "length (queries)": length, "length (keys)": length}
+    def run(prefixes: list[int], length: int) -> Tensor:
+        prefix_lengths = torch.tensor(prefixes)
+        shape = {"batch": len(prefixes), "length (queries)": length, "length (keys)": length}
         hint = "On tensors, `or` is written | and `and` is &. Bracket each comparison."
-        got = trial.call(answer, prefixes, length, hint=hint)
-        masks = expect_tensor(got, "the mask", shape, kind="bool")
+        with trial.untouched(prefix_lengths=prefix_lengths):
+            got = trial.call(answer, prefix_lengths, length, hint=hint)
+            return expect_tensor(got, "the mask", shape, kind="bool")
+
+    length = trial.random.randint(7, 9)
+    some = trial.random.randint(2, length - 2)
+    prefixes = [some, 0, length, 1, some, length - 1]
+    masks = run(prefixes, length)
     require(
         masks.diagonal(dim1=1, dim2=2).any(),
         "No position may attend to itself. True means 'may attend'.",
@@ -37,8 +57,17 @@ def check_prefix_mask(answer: Any, trial: Trial) -> None:
         "With no prefix, the first position sees the last but not the reverse. "
         "Rows are queries, and columns keys.",
     )
-    for mask, prefix in zip(masks, prefixes.tolist(), strict=True):
-        case = f"With a prefix of {prefix} in a length of {length}"
+    _expect_prefixes(masks, prefixes)
+    if trial.held_back:  # which has cases of its own
+        return
+    for prefixes, size in (([some], length), ([0, 0], length), ([2, 2], 2), ([1, 0], 1)):
+        with edge_case(f"For prefix_lengths={prefixes} and length={size}"):
+            _expect_prefixes(run(prefixes, size), prefixes)
+
+
+def _expect_prefixes(masks: Tensor, prefixes: list[int]) -> None:
+    for mask, prefix in zip(masks, prefixes, strict=True):
+        case = f"With a prefix of {prefix} in a length of {len(mask)}"
         require(
             mask[:prefix, :prefix].all(), f"{case}, the prefix cannot read all of itself both ways."
         )
@@ -58,20 +87,26 @@ def check_prefix_mask(answer: Any, trial: Trial) -> None:
         )
 
 
-def _rotary_arguments(trial: Trial) -> tuple[Tensor, Tensor]:
-    batch, heads, length, pairs = trial.sizes(4)
-    return torch.randn(batch, heads, length, 2 * pairs), torch.randperm(20)[:length]
+def _rotary_cases(trial: Trial) -> Cases:
+    for leading_axes, pairs in enumerate(trial.random.sample([1, 3, 5, 16], 4)):
+        *leading, length = trial.sizes(leading_axes + 1, least=1)
+        yield torch.randn(*leading, length, 2 * pairs), torch.randint(12, (length,))
 
 
-@exercise("04.rotary", arguments=_rotary_arguments)
+def _turn(answer: Any, trial: Trial, x: Tensor, positions: Tensor) -> Tensor:
+    axes = ("groups", "batch", "heads", "length", "width")[-x.dim() :]
+    with trial.untouched(x=x, positions=positions):
+        got = trial.call(answer, x, positions, hint="x can have any number of leading axes.")
+        expect_tensor(got, "the result", dict(zip(axes, x.shape, strict=True)))
+    require(got is not x, "You return x itself. Return a new tensor, even if nothing turns.")
+    return got.float()
+
+
+@exercise("04.rotary", cases=_rotary_cases)
 def check_rotary(answer: Any, trial: Trial) -> None:
-    def run(x: Tensor, positions: Tensor) -> Tensor:
-        with trial.untouched(x=x, positions=positions):
-            got = trial.call(answer, x, positions, hint="x can have any number of leading axes.")
-            axes = ("batch", "heads", "length", "width")[-x.dim() :]
-            return expect_tensor(got, "the result", dict(zip(axes, x.shape, strict=True)))
-
-    x, positions = _rotary_arguments(trial)
+    run = partial(_turn, answer, trial)
+    batch, heads, length, pairs = trial.sizes(4)
+    x, positions = torch.randn(batch, heads, length, 2 * pairs), 1 + torch.randperm(12)[:length]
     turned = run(x, positions)
     require(
         close(run(x, torch.zeros_like(positions)), x),
@@ -83,17 +118,48 @@ def check_rotary(answer: Any, trial: Trial) -> None:
         "Your vectors' norms differ from x's, and a rotation keeps norms. Check the signs, and "
         "that both new coordinates are made from the old ones.",
     )
+    if trial.held_back:  # which has cases of its own
+        return
+    _check_angles(run)
+
+    other = torch.randn_like(x)
+    other_turned = run(other, positions)
+    moved = run(x, positions + 3) @ run(other, positions + 3).mT
+    require(
+        torch.allclose(turned @ other_turned.mT, moved, atol=1e-3),  # sums of rounded products
+        "Moving every position by 3 changes the dot products. "
+        "The angle should be proportional to the position.",
+    )
+
+    picks = torch.tensor([1, 0, 1, 1])
+    edges = {
+        "With no leading axes": (x[0, 0], positions, turned[0, 0]),
+        "With three leading axes, one of size 1": (x[None], positions, turned[None]),
+        "With length = 1": (x[:, :, :1], positions[:1], turned[:, :, :1]),
+        "With width = 2": (x[..., :2], positions, turned[..., :2]),
+        "With an x that is not contiguous": (x.transpose(0, 1), positions, turned.transpose(0, 1)),
+        "With positions that repeat": (x[:, :, picks], positions[picks], turned[:, :, picks]),
+    }
+    for case, (part, places, want) in edges.items():
+        with edge_case(case):
+            require(
+                close(run(part, places), want),
+                "The same vector at the same position turns differently.",
+            )
+
+    # A rotation's gradient is the opposite rotation, which takes other_turned back to other.
+    got = run(x.requires_grad_(), positions)
+    expect_gradients((got * other_turned).sum(), (x * other).sum(), {"x": x})
+
+
+def _check_angles(run: Callable[[Tensor, Tensor], Tensor]) -> None:
     # Where the first axis of each pair goes at position 1, in a width of 4.
     first, second = run(torch.eye(4)[[0, 2]], torch.tensor([1, 1]))
     cos, sin = math.cos(1), math.sin(1)
     mistakes = {
-        "You pair dimension i with i + width/2. Here the pairs are neighbours: "
-        "(0, 1), (2, 3), ...": [
-            cos,
-            0,
-            sin,
-            0,
-        ],
+        "You pair dimension i with i + width/2. Pairs are neighbours: (0, 1), (2, 3), ...": (
+            [cos, 0, sin, 0]
+        ),
         "You turn clockwise. A positive angle takes (1, 0) to (cos, sin).": [cos, -sin, 0, 0],
     }
     compare(
@@ -109,29 +175,69 @@ def check_rotary(answer: Any, trial: Trial) -> None:
     otherwise = "At position 1 and width 4, the second pair should turn by 0.01 radians."
     compare(second, [0, 0, math.cos(0.01), math.sin(0.01)], mistakes, otherwise)
 
-    other = torch.randn_like(x)
-    here, moved = (run(x, positions + by) @ run(other, positions + by).mT for by in (0, 3))
-    require(
-        torch.allclose(here, moved, atol=1e-4),  # sums of products, perhaps through float32
-        "Moving every position by 3 changes the dot products. "
-        "The angle should be proportional to the position.",
-    )
-    require(run(x.requires_grad_(), positions).requires_grad, "No gradient flows back to x.")
+    for position, angles in ((10, [10, 1, 0.1, 0.01]), (10_001, [10_001, 100.01])):
+        got = run(torch.tensor([[1.0, 0.0] * len(angles)]), torch.tensor([position]))
+        want = torch.tensor([[f(angle) for angle in angles for f in (math.cos, math.sin)]])
+        require(
+            torch.allclose(got, want, atol=2e-3),  # float32 holds a large angle only roughly
+            f"At position {position} and width {2 * len(angles)}, the pairs should turn by "
+            f"{angles} radians.",
+        )
 
 
-def _local_arguments(trial: Trial) -> tuple[Tensor, Tensor, Tensor, Tensor, int]:
-    batch, key_width, value_width = trial.sizes(3)
-    length, window = trial.random.randint(10, 13), trial.random.randint(2, 3)
-    real = torch.ones(batch, length, dtype=torch.bool)
-    real[0, -2:] = real[-1, -1:] = False  # little enough that every query keeps a real key
-    query, key = torch.randn(2, batch, length, key_width)
-    return query, key, torch.randn(batch, length, value_width), real, window
+def _local_inputs(batch: int, length: int, key_width: int, value_width: int) -> list[Tensor]:
+    return [torch.randn(batch, length, width) for width in (key_width, key_width, value_width)]
 
 
-@exercise("04.local_attention", arguments=_local_arguments)
+def _padded(batch: int, length: int, window: int) -> Tensor:
+    """Padding anywhere, but not so much that a query has no real token within reach."""
+    real = torch.rand(batch, length) < 0.5
+    for row in real:
+        row[int(torch.randint(min(window + 1, length), ())) :: window + 1] = True
+    return real
+
+
+def _local_cases(trial: Trial) -> Cases:
+    length = trial.random.randint(5, 16)
+    for window in (0, 1, trial.random.randint(2, length - 2), length - 1, length + 2):
+        batch, *widths = trial.sizes(3, least=1)
+        yield *_local_inputs(batch, length, *widths), _padded(batch, length, window), window
+
+
+@exercise("04.local_attention", cases=_local_cases)
 def check_local_attention(answer: Any, trial: Trial) -> None:
-    query, key, value, real, window = _local_arguments(trial)
-    batch, length, _ = value.shape
+    batch, *widths = trial.sizes(3)
+    length, window = trial.random.randint(10, 12), trial.random.randint(2, 3)
+    inputs = _local_inputs(batch, length, *widths)
+    real = torch.ones(batch, length, dtype=torch.bool)
+    real[0, -2:] = real[-1, -1:] = False
+    _keys_read(answer, trial, inputs, real, window)
+    if trial.held_back:  # which has cases of its own
+        return
+
+    real[0, :2] = real[-1, 4:6] = False
+    with edge_case("With padding on the left and in the middle"):
+        seen = _keys_read(answer, trial, inputs, real, window)
+    for case, sizes in axes_of_one(batch=2, length=5, key_width=3, value_width=4):
+        with edge_case(case):
+            _keys_read(answer, trial, _local_inputs(*sizes), _padded(sizes[0], sizes[1], 1), 1)
+    for any_window in (0, length + 1):
+        _keys_read(answer, trial, inputs, _padded(batch, length, any_window), any_window)
+
+    extreme = [it.repeat(batch, 1, 1) for it in (*far_apart(length), torch.eye(length))]
+    expect_extreme_scores(trial.call(answer, *extreme, real, window), attention(*extreme, seen)[0])
+
+    query, key, value = (tensor.requires_grad_() for tensor in inputs)
+    got, want = trial.call(answer, *inputs, real, window), attention(query, key, value, seen)[0]
+    expect_gradients(got, want, {"query": query, "key": key, "value": value})
+
+
+def _keys_read(
+    answer: Any, trial: Trial, inputs: list[Tensor], real: Tensor, window: int
+) -> Tensor:
+    """Which keys each query reads, once it is sure that they are the right ones, rightly mixed."""
+    query, key, value = inputs
+    batch, length = real.shape
 
     def run(value: Tensor) -> Tensor:
         with trial.untouched(query=query, key=key, value=value, real=real):
@@ -140,61 +246,56 @@ def check_local_attention(answer: Any, trial: Trial) -> None:
             return expect_tensor(got, "the output", shape)
 
     output = run(value)
-    weights = run(torch.eye(length).repeat(batch, 1, 1))  # one-hot values reveal the weights
-    on_padding = (weights * ~real[:, None, :]).any(dim=-1)
+    seen = run(torch.eye(length).repeat(batch, 1, 1)) > 1e-30  # one-hot values reveal the weights
+    _expect_window(seen, real, window)
+    require(
+        close(output, attention(query, key, value, seen)[0]),
+        "The right keys are read, but not with the weights of scaled dot-product attention.",
+    )
+    return seen
+
+
+def _expect_window(seen: Tensor, real: Tensor, window: int) -> None:
+    on_padding, unseen = (seen & ~real[:, None, :]).any(dim=-1), ~seen & real[:, None, :]
     require(
         not on_padding[real].any(),
         "Padding still gets weight. Which axis of the mask is the keys' axis?",
     )
     require(
-        not on_padding.any(),
-        "You mask the queries at padding too, so they spread their weight over everything.",
+        not on_padding.any() and seen.any(dim=-1).all(),
+        "You treat the queries at padding differently. They follow the same rule as any other.",
     )
-    row, middle = weights[0], window + 1
+    case = f"With window={window}"
+    require(not seen.tril(-window - 1).any(), f"{case}, a query reads too far to its left.")
     require(
-        not row.tril(-window - 1).any(), f"With window={window}, a query reads too far to its left."
-    )
-    require(
-        not row.triu(window + 1).any(),
-        f"With window={window}, a query reads too far to its right. "
-        "Look at the sign of the distance.",
+        not seen.triu(window + 1).any(),
+        f"{case}, a query reads too far to its right. Look at the sign of the distance.",
     )
     require(
-        row[middle, middle - window] > 0 and row[middle, middle + window] > 0,
-        f"With window={window}, a key exactly {window} away gets no weight. "
-        "The docstring includes it.",
+        not unseen.tril(window - 1).triu(1 - window).any(),
+        f"{case}, a real key well within reach gets no weight.",
     )
     require(
-        close(weights.sum(dim=-1), torch.ones(batch, length)),
-        "Some query's weights do not sum to one.",
-    )
-    scores = query[0, middle] @ key[0].T / math.sqrt(key.size(-1))
-    require(
-        close(
-            row[middle, middle] / row[middle, middle - 1],
-            (scores[middle] - scores[middle - 1]).exp(),
-        )
-        and close(output, weights @ value),
-        "The right keys are read, but not with the weights of scaled dot-product attention.",
+        not unseen.tril(window).triu(-window).any(),
+        f"{case}, a key exactly {window} away gets no weight. The docstring includes it.",
     )
 
 
-def _reach_arguments(trial: Trial) -> tuple[Tensor, int]:
-    length = trial.random.randint(12, 16)
-    return torch.rand(length, length) < 0.1, trial.random.randint(2, 4)
+def _reach_cases(trial: Trial) -> Cases:
+    for layers in (0, 1, 2, 3, trial.random.randint(4, 7)):
+        length = trial.random.randint(4, 14)
+        yield torch.rand(length, length) < 1.5 / length, layers
 
 
-@exercise("04.reach", arguments=_reach_arguments)
+@exercise("04.reach", cases=_reach_cases)
 def check_reach(answer: Any, trial: Trial) -> None:
+    def run(mask: Tensor, layers: int) -> Tensor:
+        shape = {"outputs": len(mask), "inputs": len(mask)}
+        with trial.untouched(mask=mask):
+            return expect_tensor(trial.call(answer, mask, layers), "the result", shape, kind="bool")
+
     length = trial.random.randint(7, 10)
     previous = torch.ones(length - 1).diag(-1).bool()  # each position reads only the one before
-
-    def inputs_reaching(output: int, layers: int) -> list[int]:
-        with trial.untouched(mask=previous):
-            got = trial.call(answer, previous, layers)
-            expect_tensor(got, "the result", {"outputs": length, "inputs": length}, kind="bool")
-        return got[output].nonzero().flatten().tolist()
-
     case = "Suppose that each position may attend only to the one before it."
     known = {  # by the number of layers, and the inputs that the answer names
         "1 [4]": "You forget the residual connection, which takes a vector past the attention.",
@@ -206,10 +307,29 @@ def check_reach(answer: Any, trial: Trial) -> None:
         "3 [1, 2, 3, 4, 5]": "Your reach doubles with each layer. A layer adds only one hop.",
     }
     for layers, wanted in ((1, [4, 5]), (2, [3, 4, 5]), (3, [2, 3, 4, 5]), (0, [5])):
-        found = inputs_reaching(5, layers)
+        found = run(previous, layers)[5].nonzero().flatten().tolist()
         why = known.get(f"{layers} {found}", "")
         require(
             found == wanted,
             f"{case} After {layers} layer(s), output 5 depends on inputs {wanted}, but you say "
             f"{found}. {why}",
         )
+    if trial.held_back:  # which has cases of its own
+        return
+
+    causal, alone = torch.ones(length, length).tril().bool(), torch.ones(1, 1).bool()
+    groups = torch.block_diag(torch.ones(4, 4), torch.ones(1, 1)).bool()
+    require(
+        close(run(previous, length - 1), causal) and close(run(previous.T, length + 1), causal.T),
+        f"{case} With enough layers the whole chain is reached, whichever way it runs.",
+    )
+    require(close(run(alone, 2), alone), "With length = 1, the output depends on the input.")
+    require(
+        close(run(causal, 2), causal),
+        "Under a causal mask, two layers reach just what one does. Many routes count as one.",
+    )
+    require(
+        close(run(groups, 200), groups),
+        "Two groups that each attend within themselves stay so after 200 layers. Do you count "
+        "routes? Their number overflows, so ask after each layer whether there is any.",
+    )

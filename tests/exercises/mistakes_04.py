@@ -97,7 +97,7 @@ WRONG = {
         (SCALE, "", "not with the weights"),
         ("<= window", "<= (window or 99)", "With window=0"),
         ("real[:, None, :]", ON_THE_RIGHT, "on the left and in the middle"),
-        (f"{LOCAL} @ value", f"({LOCAL} @ value).squeeze()", "With batch = 1"),
+        (f"{LOCAL} @ value", f"({LOCAL} @ value).squeeze()", "With a batch of one"),
         ("-1e9", "-100.0", "should lose to any allowed one"),
         (LOCAL, f"{LOCAL}.detach()", "query's gradient"),
     ],

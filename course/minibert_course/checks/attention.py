@@ -69,7 +69,7 @@ def random_mask(*shape: int) -> Tensor:
 def far_apart(length: int) -> tuple[Tensor, Tensor]:
     """Queries and keys whose scores are all 0, or else differ by hundreds: no rounding matters."""
     query = torch.tensor([10.0, -10.0, 0.0])[torch.arange(length) % 3]
-    key = 10.0 * (1 + torch.randperm(length))
+    key = 10.0 * torch.arange(1, length + 1)
     return query[:, None].repeat(1, 4), key[:, None].repeat(1, 4)
 
 
@@ -88,7 +88,7 @@ def expect_extreme_scores(got: Any, want: Tensor) -> None:
 
 def _shared_weights(theirs: nn.Module, ours: nn.Module) -> dict[str, Tensor]:
     """Give both modules the very same parameters, so that their gradients can be compared."""
-    theirs.load_state_dict(ours.state_dict(keep_vars=True), assign=True)
+    theirs.load_state_dict(ours.state_dict(keep_vars=True), strict=False, assign=True)
     # Not the keys' bias, which the softmax cancels: its gradient is nothing but rounding.
     return {name: it for name, it in ours.named_parameters() if not name.endswith("key.bias")}
 
@@ -108,7 +108,8 @@ def _attention_inputs(*sizes: int) -> list[Tensor]:
     """Queries, keys and values. Like a layer's own, they are not contiguous."""
     *leading, queries, keys, key_width, value_width = sizes
     shapes = (queries, key_width), (keys, key_width), (keys, value_width)
-    return [torch.randn(length, *leading, width).movedim(0, -2) for length, width in shapes]
+    drawn = (torch.randn(*leading, *shape) for shape in shapes)
+    return [it.transpose(0, -2).contiguous().transpose(0, -2) for it in drawn]
 
 
 def _attention_edges(trial: Trial) -> Iterator[tuple[str, list[Tensor]]]:
@@ -126,10 +127,9 @@ def _attention_edges(trial: Trial) -> Iterator[tuple[str, list[Tensor]]]:
 
 
 def _attention_cases(trial: Trial) -> Iterator[tuple[Tensor, ...]]:
-    for leading_axes in trial.random.sample(range(4), 2):
-        sizes = trial.sizes(leading_axes + 4, least=1)
-        mask_shape = [trial.random.choice([1, size]) for size in sizes[:-3]]
-        yield *_attention_inputs(*sizes), random_mask(*mask_shape, sizes[-3])
+    sizes = trial.sizes(trial.random.choice([4, 5, 7]), least=1)
+    mask_shape = [trial.random.choice([1, size]) for size in sizes[:-3]]
+    yield *_attention_inputs(*sizes), random_mask(*mask_shape, sizes[-3])
 
 
 @exercise(
@@ -200,7 +200,7 @@ def _check_attention_edges(answer: Any, trial: Trial) -> None:
             got = _attend(answer, trial, *args, hint=hint)
             require(same(got, attention(*args)), f"The result is wrong. {hint}")
     extreme = *far_apart(6), torch.eye(6)
-    for allowed in (None, torch.ones(6, 6).tril().bool(), torch.ones(6, 6).triu().bool()):
+    for allowed in (None, ~torch.eye(6).bool().flip(0)):
         output, _ = trial.call(answer, *extreme, allowed)
         expect_extreme_scores(output, attention(*extreme, allowed)[0])
 

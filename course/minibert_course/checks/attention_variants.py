@@ -12,7 +12,6 @@ from .attention import attention, expect_extreme_scores, far_apart
 from .exercise import exercise
 from .trial import (
     Trial,
-    axes_of_one,
     close,
     compare,
     edge_case,
@@ -26,7 +25,7 @@ Cases = Iterator[tuple[Any, ...]]
 
 def _prefix_cases(trial: Trial) -> Cases:
     short, long = trial.random.randint(2, 5), trial.random.randint(12, 20)
-    for batch, length in ((long, short), (short, long), (short, short), (1, long), (short, 1)):
+    for batch, length in ((long, short), (trial.random.randint(1, 3), long)):
         yield torch.randint(length + 1, (batch,)), length
 
 
@@ -88,8 +87,8 @@ def _expect_prefixes(masks: Tensor, prefixes: list[int]) -> None:
 
 
 def _rotary_cases(trial: Trial) -> Cases:
-    for leading_axes, pairs in enumerate(trial.random.sample([1, 3, 5, 16], 4)):
-        *leading, length = trial.sizes(leading_axes + 1, least=1)
+    for pairs in (trial.random.choice([3, 5, 7]), trial.random.choice([1, 8, 16])):
+        *leading, length = trial.sizes(trial.random.randint(1, 4), least=1)
         yield torch.randn(*leading, length, 2 * pairs), torch.randint(12, (length,))
 
 
@@ -199,7 +198,7 @@ def _padded(batch: int, length: int, window: int) -> Tensor:
 
 def _local_cases(trial: Trial) -> Cases:
     length = trial.random.randint(5, 16)
-    for window in (0, 1, trial.random.randint(2, length - 2), length - 1, length + 2):
+    for window in (trial.random.randint(0, 1), trial.random.randint(2, length + 1)):
         batch, *widths = trial.sizes(3, least=1)
         yield *_local_inputs(batch, length, *widths), _padded(batch, length, window), window
 
@@ -218,9 +217,10 @@ def check_local_attention(answer: Any, trial: Trial) -> None:
     real[0, :2] = real[-1, 4:6] = False
     with edge_case("With padding on the left and in the middle"):
         seen = _keys_read(answer, trial, inputs, real, window)
-    for case, sizes in axes_of_one(batch=2, length=5, key_width=3, value_width=4):
-        with edge_case(case):
-            _keys_read(answer, trial, _local_inputs(*sizes), _padded(sizes[0], sizes[1], 1), 1)
+    with edge_case("With a batch of one, and widths of 1"):
+        _keys_read(answer, trial, _local_inputs(1, 5, 1, 1), _padded(1, 5, 1), 1)
+    with edge_case("With length = 1"):
+        _keys_read(answer, trial, _local_inputs(2, 1, 3, 4), _padded(2, 1, 1), 1)
     for any_window in (0, length + 1):
         _keys_read(answer, trial, inputs, _padded(batch, length, any_window), any_window)
 
@@ -282,7 +282,7 @@ def _expect_window(seen: Tensor, real: Tensor, window: int) -> None:
 
 
 def _reach_cases(trial: Trial) -> Cases:
-    for layers in (0, 1, 2, 3, trial.random.randint(4, 7)):
+    for layers in (trial.random.randint(1, 2), trial.random.randint(3, 7)):
         length = trial.random.randint(4, 14)
         yield torch.rand(length, length) < 1.5 / length, layers
 

@@ -3,11 +3,13 @@
 LOST = "scores[cycle, cycle[1:] + cycle[:1]]"
 LISTS = "[cycle[k] for k in below], [cycle[k] for k in above]"
 BY_NEW_ARC = "(gains.gather(0, (k := scores[cycle][:, outside].argmax(dim=0))[None])[0], k)"
+UNSORTED = "list(set(range(len(scores))) - set(cycle))"
 EITHER_WAY = "guess[child] == parent or guess[parent] == child"
 BY_SENTENCE = """    if len(golds) > 1:
         return sum(attachment_score([a], [b]) for a, b in zip(guesses, golds)) / len(golds)
     found = arcs = 0
 """
+DISTINCT = "{(tuple(a), tuple(b)) for a, b in zip(guesses, golds)}"
 FEE = "scores.max() - scores.min() + 1"
 BEST_CHILD = "charged[1:, 0][scores[1:, 0] < scores[1:, 0].max()] = -torch.inf"
 CROSS = "a < c < b < d or c < a < d < b"
@@ -22,6 +24,9 @@ WRONG = {
         ("range(len(parents))", "[0]", "does not reach"),
         ("word not in path", "parents[word] != word", "does not seem to stop"),
         ("return []", "return None", "return None"),
+        ("return cycle", "return [float(word) for word in cycle]", "one integer"),
+        ("len(cycle) > 1", "1 < len(cycle) < len(parents)", "holds every word"),
+        ("len(cycle) > 1", "1 < len(cycle) < 10", "a cycle of 21 words"),
     ],
     "contract": [
         (" - lost[:, None]", "", "forget the arc"),
@@ -34,6 +39,10 @@ WRONG = {
         ("scores[outside][:, cycle]", "scores[outside][:, cycle].relu()", "may be below it"),
         (LISTS, "below.tolist(), above.tolist()", "places in `cycle`"),
         (LISTS, "[cycle[k] for k in above], [cycle[k] for k in below]", "two lists"),
+        ("gains.max", "gains.clamp(max=0).max", "not its words' best"),
+        ("[word for word in range(len(scores)) if word not in cycle]", UNSORTED, "a set does not"),
+        ("- lost[:, None]", "- lost[:, None]; gains = gains.squeeze()", "one word outside"),
+        ("[:, cycle].max", "[:, cycle].clamp(min=-1e4).max", "far below zero"),
     ],
     "attachment_score": [
         ("found / arcs", "found / sum(map(len, golds))", "How many arcs"),
@@ -43,6 +52,8 @@ WRONG = {
         (EITHER_WAY, "(guess[child] == parent) + (guess[parent] == child)", "twice"),
         ("parent is not None", "parent", "word 0"),
         ("    found = arcs = 0\n", BY_SENTENCE, "short sentence"),
+        ("zip(guesses, golds, strict=True)", DISTINCT, "count anew"),
+        ("enumerate(gold)", "enumerate(gold + [])", "tuples"),
     ],
     "undirected_tree": [
         ("max(links", "min(links", "lowest score"),
@@ -50,15 +61,18 @@ WRONG = {
         ("        inside.append(child)\n", "", "hangs from the root"),
         ("        outside.remove(child)\n", "", "does not seem to stop"),
         ("[root] * len(scores)", "[0] * len(scores)", "its own parent"),
-        ("scores.tolist()", "scores.abs().tolist()", "below zero"),
+        ("scores.tolist()", "scores.abs().tolist()", "below zero: A tree beats"),
+        ("scores.tolist()", "scores.long().tolist()", "scores are small"),
+        ("scores.tolist()", "scores.clamp(min=-1e4).tolist()", "far below zero"),
+        ("scores.tolist()", "scores.where(scores != 0, -99).tolist()", "scores 0"),
         (
             "[(new, old) for new in outside for old in inside]",
             "[(new, old) for new in outside for old in inside if table[new][old] > 0] or "
             "[(min(outside), min(outside))]",
-            "its own parent. Here every score",
+            "below zero: In",
         ),
         ("scores.tolist()", "scores.fill_diagonal_(-99).tolist()", "in place"),
-        ("return parents", "return best_trees(scores, root).tolist()", "ready-made"),
+        ("return parents", "return minibert.analysis.best_trees(scores, root)", "made best_trees"),
         ("return parents", "return chu_liu_edmonds(scores, root)", "write Prim's"),
     ],
     "one_child_tree": [
@@ -67,7 +81,13 @@ WRONG = {
         ("scores.clone()", "scores", "in place"),
         (FEE, "scores.max() + 1", "every score is below zero"),
         (FEE, "1e9", "huge. Work"),
-        (FEE, "1e15", "round them away"),
+        (FEE, "scores.sum().abs() + 1", "add up to about 0"),
+        (FEE, "1e17", "round their scores away"),
+        ("-= fee", "= scores.min() - 9 * fee", "arcs to ROOT decide"),
+        (FEE, f"{FEE} + 1e6", "scores are small"),
+        (FEE, "scores.max() - scores.min()", "not only tie"),
+        (FEE, "(scores.max() - scores.min()) / 2 + 50", "any two scores differ"),
+        ("solve(charged, 0)", "chu_liu_edmonds(charged, 0)", "`solve` alone"),
         (FEE, "scores.abs().max() + 1", "far above zero"),
         ("solve(charged, 0)", "[solve(charged, 0) for _ in scores][0]", "more than once"),
         ("solve(charged, 0)", "solve(charged, 0)[1:]", "needs 4"),
@@ -80,6 +100,8 @@ WRONG = {
         (CROSS, "a < c < b < d", "both of their words"),
         ("sorted((child, parent))", "(child, parent)", "left of its child"),
         (f"if any({CROSS} for c, d in spans)", f"for c, d in spans if {CROSS}", "each word once"),
+        ("in spans)", "in spans[max(0, word - 5) : word + 6])", "far apart"),
+        ("if any(", "if spans.index([a, b]) == word and any(", "an arc each"),
     ],
 }
 
@@ -123,7 +145,7 @@ RIGHT = {
         return parents.tolist()
     """,
     "one_child_tree": """
-        bonus = 2 * scores.abs().sum() * (torch.arange(len(scores)) > 0)
+        bonus = (2 * scores.abs().sum() or 1) * (torch.arange(len(scores)) > 0)
         return solve(scores + bonus, root=0)
     """,
     "crossed_arcs": """
@@ -136,4 +158,36 @@ RIGHT = {
                     found |= {word, other}
         return sorted(found)
     """,
+}
+
+ALSO_RIGHT = {
+    "find_cycle": [("return cycle", "return tuple(torch.tensor(cycle).numpy())")],
+    "contract": [
+        (LISTS, "tuple(torch.tensor(cycle)[below]), tuple(cycle[k] for k in above)"),
+        ("    lost =", "    scores = scores.double()\n    lost ="),
+    ],
+    "attachment_score": [("found / arcs", "torch.tensor(found) / arcs")],
+    "undirected_tree": [
+        ("scores.tolist()", "scores.clone().fill_diagonal_(-1e9).numpy()"),
+        ("max(links", "max(links[::-1]"),
+        ("return parents", "return tuple(parents)"),
+    ],
+    "one_child_tree": [
+        (FEE, "len(scores) * scores.abs().sum() + 100"),
+        (FEE, "scores.max() - scores.min() + 1e-3"),
+        ("scores.clone()", "scores.double().fill_diagonal_(-torch.inf)"),
+        ("    return solve", "    charged[0] = torch.finfo().min\n    return solve"),
+    ],
+    "crossed_arcs": [("        word\n", "        torch.tensor(word)\n")],
+}
+
+SAME_LENGTH = "there are as many guesses as golds"
+ANY_MARGIN = "any margin above 0 will do"
+EQUIVALENT = {
+    "attachment_score": {
+        "zip(guesses, golds, strict=True) -> zip(guesses, golds)": SAME_LENGTH,
+        "strict=True -> strict=False": SAME_LENGTH,
+    },
+    "undirected_tree": {"scores.tolist() -> scores": "a tensor is indexed as a list is"},
+    "one_child_tree": {f"{FEE} -> scores.max() - scores.min() + 2": ANY_MARGIN},
 }

@@ -1,7 +1,8 @@
 """Assignment 12, the standard parts: a cycle, its contraction, and the attachment score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -11,8 +12,19 @@ from minibert.analysis import trees as library
 
 from .exercise import exercise
 from .parents import Parents, random_parents
-from .trial import Trial, close, compare, expect_number, expect_tensor, expect_tuple, require
-from .watching import stopped_if_endless
+from .trial import (
+    Trial,
+    close,
+    compare,
+    edge_case,
+    expect_number,
+    expect_tensor,
+    expect_tuple,
+    require,
+)
+from .watching import stopped_after
+
+MOST_LINES = 300_000  # room for three nested loops over two dozen words
 
 
 def find_cycle(parents: list[int]) -> list[int]:
@@ -55,8 +67,12 @@ def random_tree(trial: Trial, words: int) -> list[int]:
 def expect_words(got: Any, what: str, words: int) -> list[int]:
     """A list of the numbers of words."""
     require(got is not None, f"You return None for {what}. Is a `return` missing?")
-    require(isinstance(got, list), f"Return a list for {what}, not a {type(got).__name__}.")
-    numbers = [expect_number(word, f"each entry of {what}") for word in got]
+    require(isinstance(got, list | tuple), f"Return a list for {what}, not a {type(got).__name__}.")
+    numbers = [word.tolist() if isinstance(word, Tensor) else word for word in got]
+    require(
+        all(isinstance(number, Integral) for number in numbers),
+        f"Each entry of {what} should be one integer. You give {got}.",
+    )
     require(
         set(numbers) <= set(range(words)),
         f"Each entry of {what} should be a word's number, from 0 to {words - 1}. You give {got}.",
@@ -67,8 +83,8 @@ def expect_words(got: Any, what: str, words: int) -> list[int]:
 @exercise("12.find_cycle", working=find_cycle)
 def check_find_cycle(answer: Any, trial: Trial) -> None:
     def run(parents: list[int]) -> list[int]:
-        advice = f"With parents={parents}, does a walk go round for ever?"
-        with trial.untouched(parents=parents), stopped_if_endless(trial, advice):
+        endless = f"Your code does not seem to stop. In {parents}, does a walk go round for ever?"
+        with trial.untouched(parents=parents), stopped_after(trial, MOST_LINES, endless):
             got = trial.call(answer, parents, hint=f"parents was {parents}.")
         cycle = expect_words(got, "the cycle", len(parents))
         said = f"For {parents} you give {cycle}."
@@ -88,23 +104,40 @@ def check_find_cycle(answer: Any, trial: Trial) -> None:
     require(run([1, 2, 3, 1, 4]), "You miss a cycle that word 0 only leads into.")
     require(run([0, 0, 1, 4, 3]), "You miss a cycle that the walk from word 0 does not reach.")
     require(run([0, 2, 1, 4, 5, 3]), "You find nothing where there are two cycles.")
-    for words in trial.sizes(4, least=6):
+    require(run([1, 0]) and run([2, 0, 1]), "You miss a cycle that holds every word.")
+    require(run([0, 1, 0, 4, 3]), "You miss a cycle when two words are their own parents.")
+    run([0, 1, 1, 0])
+    require(run([*range(1, 21), 20, 22, 21]), "You miss a cycle after a long walk to the root.")
+    for tail, size in ((20, 3), (2, 21), (trial.random.randint(0, 9), trial.random.randint(2, 9))):
+        *walk, root = trial.random.sample(range(tail + size + 1), tail + size + 1)
+        above = dict(zip(walk, [*walk[1:], walk[tail]], strict=True)) | {root: root}
+        require(
+            run([above[word] for word in sorted(above)]),
+            f"You miss a cycle of {size} words, with a path of {tail} more that leads into it.",
+        )
+    for words in trial.sizes(12 if trial.held_back else 4):
         parents = trial.random.choices(range(words), k=words)
-        root = trial.random.randrange(words)
-        parents = [(p + 1) % words if p == word else p for word, p in enumerate(parents)]
-        parents[root] = root
         require(run(parents) or not find_cycle(parents), f"You miss the cycle in {parents}.")
+
+
+def _scores_without_ties(words: int, cycle: list[int], *, greedy: bool) -> Tensor:
+    """From 0 to 2, and exact in float32. No two words of the cycle gain the same by a parent."""
+    members, step = torch.tensor(cycle), 2 ** len(cycle).bit_length()
+    top = 2 ** (step * words**2).bit_length()
+    scores = step * torch.randperm(words**2).view(words, words)
+    scores[members, members.roll(-1)] += torch.arange(len(cycle)) + top * greedy
+    return (scores / top).fill_diagonal_(9)
 
 
 @exercise("12.contract", working=contract)
 def check_contract(answer: Any, trial: Trial) -> None:
-    def examine(size: int, others: int, shift: float) -> None:
-        words = size + others
-        cycle = trial.random.sample(range(words), size)
+    def draw(size: int, others: int, *, greedy: bool = True) -> tuple[Tensor, list[int]]:
+        cycle = trial.random.sample(range(size + others), size)
+        return _scores_without_ties(size + others, cycle, greedy=greedy), cycle
+
+    def examine(scores: Tensor, cycle: list[int]) -> None:
+        words, others = len(scores), len(scores) - len(cycle)
         outside, members = [w for w in range(words) if w not in cycle], torch.tensor(cycle)
-        scores = torch.rand(words, words).fill_diagonal_(9)
-        scores[members, members.roll(-1)] += 1  # each is its word's best arc
-        scores += shift
         with trial.untouched(scores=scores, cycle=cycle):
             got = trial.call(answer, scores, cycle, hint=f"cycle was {cycle}.")
         smaller, as_child, as_parent = expect_tuple(got, "smaller", "as_child", "as_parent")
@@ -114,7 +147,10 @@ def check_contract(answer: Any, trial: Trial) -> None:
         want, children, parents = contract(scores, cycle)
         want.fill_diagonal_(0)
 
-        otherwise = "The outside words' scores should stay as they are, in order, with C last."
+        otherwise = (
+            "The outside words' scores should stay as they are, with C last. Take the words in "
+            "rising order, which a set does not keep."
+        )
         compare(smaller[:-1, :-1], want[:-1, :-1], {}, otherwise)
 
         into, out_of = scores[outside][:, cycle], scores[cycle][:, outside]
@@ -165,15 +201,47 @@ def check_contract(answer: Any, trial: Trial) -> None:
             otherwise = f"The table is right, but {name} does not name the words behind its scores."
             compare(found, right, slips, otherwise)
 
-    examine(4, 6, 0)
+    examine(*draw(4, 6))
     size, others = trial.sizes(2, least=3)
-    examine(size, others, -5)
-    examine(2, 1, 0)
+    scores, cycle = draw(size, others)
+    examine(scores - 5, cycle)
+    with edge_case("With scores far below zero"):
+        examine((scores - 5) * 2**17, cycle)
+    with edge_case("With scores that are the transpose of another tensor"):
+        examine(scores.T.contiguous().T, cycle)
+    with edge_case("With one word outside the cycle"):
+        examine(*draw(2, 1))
+        examine(*draw(size, 1))
+    with edge_case("With a cycle of two words"):
+        examine(*draw(2, others))
+    with edge_case("When the cycle's arcs are not its words' best"):
+        examine(*draw(size, 8, greedy=False))
+    with edge_case("With only words 1 and 8 outside the cycle"):
+        cycle = trial.random.sample([0, 2, 3, 4, 5, 6, 7, 9], 8)
+        examine(_scores_without_ties(10, cycle, greedy=True), cycle)
 
 
-@exercise("12.attachment_score", working=attachment_score, refuse=[library.linked])
+def _treebanks(trial: Trial) -> Iterator[tuple[list[list[int]], list[Parents]]]:
+    """Guesses that have many of the gold arcs, some turned round, and golds with gaps."""
+    for sentences in (1, 3, 12):
+        guesses: list[list[int]] = [[1, 0]]
+        golds: list[Parents] = [[None, 0]]
+        for words in trial.random.choices(range(1, 20), k=sentences):
+            gold, guess = random_parents(trial, words), random_tree(trial, words)
+            for child, parent in enumerate(gold):
+                if parent is not None and trial.random.random() < 0.5:
+                    one, other = trial.random.sample([child, parent], 2)
+                    guess[one] = other
+            guesses.append(guess)
+            golds.append([parent if trial.random.random() < 0.8 else None for parent in gold])
+        yield guesses, golds
+
+
+@exercise(
+    "12.attachment_score", working=attachment_score, refuse=[library.linked], cases=_treebanks
+)
 def check_attachment_score(answer: Any, trial: Trial) -> None:
-    def run(guesses: list[list[int]], golds: list[Any]) -> float:
+    def run(guesses: list[list[int]], golds: Sequence[Parents]) -> float:
         given = deepcopy((guesses, golds))
         got = trial.call(answer, *given, hint=f"guesses was {guesses}, and golds was {golds}.")
         require(given == (guesses, golds), "You change the lists that you were given.")
@@ -203,8 +271,17 @@ def check_attachment_score(answer: Any, trial: Trial) -> None:
         close(run([[1, 2, 2, 0, 0]], [[1, None, None, 2, None]]), 0.5),
         "A gold row may have several Nones. Count the arcs that it has.",
     )
-    sizes = [1, *trial.sizes(4, least=3)]
-    guesses = [trial.random.choices(range(words), k=words) for words in sizes]
-    golds = [random_parents(trial, words) for words in sizes]
-    otherwise = "Right on the small examples, but not on five sentences, one of a single word."
-    compare(run(guesses, golds), attachment_score(guesses, golds), {}, otherwise)
+    for guesses, golds, want, rule in (
+        ([[0, 1, 2]], [[1, None, 1]], 0, "A word that is its own parent is linked to nothing."),
+        ([[1, 2, 2]], [[None, None, 0]], 0, "A link that the gold does not score earns nothing."),
+        ([[1, 1], [1, 1], [0, 1]], [[1, None]] * 3, 2 / 3, "Every sentence's arcs count anew."),
+        ([[1, 1, 1], [2, 2, 2]], [[2, None, None], [1, None, None]], 0, "Keep sentences apart."),
+        ([[0], [1, 1], [0, 0]], [[None], [None, None], [1, None]], 1, "A row may have no arc."),
+    ):
+        got = run(guesses, golds)
+        require(close(got, want), f"For guesses {guesses} and golds {golds} you give {got}. {rule}")
+    with edge_case("When the golds are tuples"):
+        compare(run([[1, 2, 2, 2, 3]], (tuple(gold),)), 1, {}, "A perfect guess should score 1.")
+    *_, longest = _treebanks(trial)
+    otherwise = "Right on the small examples, but not on a dozen longer sentences."
+    compare(run(*longest), attachment_score(*longest), {}, otherwise)

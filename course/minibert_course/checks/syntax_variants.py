@@ -1,5 +1,7 @@
 """Assignment 12, what the library lacks: Prim's algorithm, a root with one child, and crossings."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -8,9 +10,9 @@ from torch import Tensor
 from minibert.analysis import best_trees
 
 from .exercise import exercise, names_replaced
-from .syntax import expect_words, find_cycle, random_tree
-from .trial import CheckFailed, Trial, close, compare, require
-from .watching import stopped_if_endless
+from .syntax import MOST_LINES, expect_words, find_cycle, random_tree
+from .trial import CheckFailed, Trial, close, compare, edge_case, require
+from .watching import stopped_after
 
 
 def _solve(scores: Tensor, root: int) -> list[int]:
@@ -33,21 +35,29 @@ def _total(scores: Tensor, parents: list[int]) -> float:
     return sum(float(scores[word, p]) for word, p in enumerate(parents) if word != p)
 
 
+def _without_solvers(trial: Trial, advice: str) -> AbstractContextManager[None]:
+    """The notebook has two solvers of its own."""
+
+    def refused(*_: Any, **__: Any) -> None:
+        raise CheckFailed(f"You call a ready-made solver. {advice}")
+
+    return names_replaced(trial.namespace, {"chu_liu_edmonds": refused, "best_trees": refused})
+
+
 @exercise("12.undirected_tree", refuse=[best_trees])
 def check_undirected_tree(answer: Any, trial: Trial) -> None:
-    def refused(*_: Any, **__: Any) -> None:
-        raise CheckFailed("You call chu_liu_edmonds. This exercise is to write Prim's algorithm.")
-
     def run(scores: Tensor, root: int) -> list[int]:
+        endless = "Your code does not seem to stop. Does a new word join the tree at every step?"
         with (
             trial.untouched(scores=scores),
-            names_replaced(trial.namespace, {"chu_liu_edmonds": refused}),
-            stopped_if_endless(trial, "Does a new word join the tree at every step?"),
+            _without_solvers(trial, "This exercise is to write Prim's algorithm."),
+            stopped_after(trial, MOST_LINES, endless),
         ):
             return _expect_tree(trial.call(answer, scores, root), len(scores), root)
 
-    def is_best(scores: Tensor, root: int) -> bool:
-        return close(_total(scores, run(scores, root)), _total(scores, _solve(scores, root)))
+    def expect_best(scores: Tensor, root: int, advice: str = "", *, scale: float = 1) -> None:
+        found, best = run(scores * scale, root), _solve(scores, root)
+        require(close(_total(scores, found), _total(scores, best)), f"A tree beats yours.{advice}")
 
     table = torch.tensor([[0.0, 5, 1, 4], [5, 0, 3, 2], [1, 3, 0, 9], [4, 2, 9, 0]])
     mistakes = {
@@ -60,31 +70,45 @@ def check_undirected_tree(answer: Any, trial: Trial) -> None:
     got = run(table, 0)
     compare(got, [0, 0, 3, 0], mistakes, f"For the example in the text, you give {got}.")
     require(run(table, 2) == [3, 0, 2, 2], "From another root, the links should be the same.")
-    require(is_best(table + 20 * torch.eye(4), 0), "The diagonal should make no difference.")
-    try:
-        require(is_best(table - 20, 0), "Your tree is not the best.")
-    except CheckFailed as failure:
-        raise CheckFailed(f"{failure} Here every score is below zero.") from None
-    run(torch.ones(1, 1), 0)
-    for words in trial.sizes(3, least=5):
-        scores, root = torch.randn(words, words), trial.random.randrange(words)
-        require(
-            is_best(scores + scores.T, root),
-            "On random scores, another tree beats yours. At each step, compare all the links "
-            "that leave the tree, each by its own score alone.",
-        )
-    tied = torch.randint(2, (6, 6)).double()
-    require(is_best(tied + tied.T, 3), "Your tree is not the best when some scores are equal.")
+    for when, scores, scale in (
+        ("With a high diagonal", table + 20 * torch.eye(4), 1),
+        ("When every score is below zero", table - 20, 1),
+        ("When the scores are far below zero", table - 20, 1e5),
+        ("When the scores are small", table, 1e-4),
+        ("When a link that is needed scores 0", table - 4, 1),
+        ("When every score is 0", torch.zeros(4, 4), 1),
+        ("With scores that are the transpose of another tensor", table.T, 1),
+        ("With two words", table[:2, :2], 1),
+        ("With one word", torch.ones(1, 1), 1),
+    ):
+        with edge_case(when):
+            for root in {0, len(scores) - 1}:
+                expect_best(scores, root, scale=scale)
+    advice = " At each step, compare all the links that leave the tree, each by its score alone."
+    for words in (*trial.sizes(3, least=5), trial.random.randint(12, 16)):
+        scores, tied = torch.randn(words, words), torch.randint(-1, 2, (words, words)).float()
+        with edge_case("On random scores"):
+            expect_best(scores + scores.T, trial.random.randrange(words), advice)
+        with edge_case("When some scores are equal"):
+            expect_best(tied + tied.T, trial.random.randrange(words))
 
 
-def _one_child_arguments(trial: Trial) -> tuple[Any, ...]:
-    (nodes,) = trial.sizes(1, least=5)
-    scores = torch.randn(nodes, nodes)
-    scores[:, 0] += 2
-    return scores, _solve
+def _planted_trees(trial: Trial) -> Iterator[tuple[Any, ...]]:
+    """One tree leads by more than rounding could undo, and every word would rather take ROOT."""
+    for words, scale in zip((1, *trial.sizes(3, least=3)), (1, 1e-2, 1, 1e9), strict=True):
+        scores = torch.rand(words + 1, words + 1) + trial.random.randint(-20, 20)
+        for word, parent in enumerate(random_tree(trial, words)):
+            scores[word + 1, 0 if parent == word else parent + 1] += 1.5
+        scores[:, 0] += trial.random.randint(2, 30)
+        yield scores * scale, _solve
 
 
-@exercise("12.one_child_tree", arguments=_one_child_arguments)
+def _best_total_below(scores: Tensor, child: int) -> float:
+    """Of the trees in which `child` alone hangs from ROOT."""
+    return _total(scores[1:, 1:], _solve(scores[1:, 1:], child - 1)) + float(scores[child, 0])
+
+
+@exercise("12.one_child_tree", cases=_planted_trees)
 def check_one_child_tree(answer: Any, trial: Trial) -> None:
     def run(scores: Tensor, advice: str = "") -> list[int]:
         calls = 0
@@ -97,9 +121,9 @@ def check_one_child_tree(answer: Any, trial: Trial) -> None:
                 isinstance(scores, Tensor) and not scores.isnan().any(),
                 "Give `solve` a tensor, with no NaN in it.",
             )
-            return _solve(scores.nan_to_num(posinf=1e100, neginf=-1e100), root)
+            return _solve(scores.double().nan_to_num(posinf=1e100, neginf=-1e100), root)
 
-        with trial.untouched(scores=scores):
+        with trial.untouched(scores=scores), _without_solvers(trial, "Use `solve` alone."):
             got = trial.call(answer, scores, solve)
         require(calls, "You never call `solve`. Use the solver that you are given.")
         parents = _expect_tree(got, len(scores), 0)
@@ -115,35 +139,57 @@ def check_one_child_tree(answer: Any, trial: Trial) -> None:
     mistakes = {
         "You take the word with the best arc to ROOT. The rest of the tree counts.": [0, 0, 1, 2]
     }
-    compare(got, want, mistakes, f"For the example in the text, you give {got}, and not {want}.")
+    otherwise = (
+        f"For the example in the text, you give {got}, and not {want}. Do the trees with one "
+        "child keep their order? A huge number would round their scores away."
+    )
+    compare(got, want, mistakes, otherwise)
     require(
         run(table([9, 0, 1, 1], [8, 1, 0, 7], [1, 5, 6, 0])) == [0, 0, 3, 1],
         "It is not enough to move ROOT's other children. Their own children may move too.",
     )
+    by_root = table([1, 0, 5, 1], [9, 7, 0, 1], [2, 3, 6, 0])
+    far_apart = table([10, 0, -9.7, -10], [10, -9.9, 0, -10], [9.9, -9.9, -9.8, 0])
     for changed, advice in (
         (example - 100, "Here every score is below zero."),
-        (example * 1e13, "Here the scores are huge. Work the change out from them."),
-        (example * 1e-6, "Here the scores are tiny, and a huge number would round them away."),
+        (example * 1e15, "Here the scores are huge. Work the change out from them."),
+        (by_root, "Here the arcs to ROOT decide. Do you replace them, or round them away?"),
+        (by_root / 1024, "Here the scores are small, and a huge number would round them away."),
+        (far_apart, "Here the arcs to ROOT are far above zero, and all the others far below it."),
+        (far_apart * 1e6, "Here the arcs to ROOT lead by as much as any two scores differ."),
+        (example - 50 * (torch.arange(4) == 0), "Here the arcs to ROOT are the worst of all."),
+        (example + 50 * torch.eye(4), "Here the diagonal is high, and it is no arc."),
+        (example.T.contiguous().T, "Here the scores are the transpose of another tensor."),
     ):
         require(run(changed, advice) == want, f"Your tree is not the best. {advice}")
-    advice = "Here the arcs to ROOT are far above zero, and all the others far below it."
-    require(
-        run(table([10, 0, -7, -10], [9, -9, 0, -10], [8, -9, -8, 0]), advice) == want,
-        f"Your tree is not the best. {advice}",
-    )
+    run(torch.zeros(4, 4), "Here every score is 0. One child must win, and not only tie.")
+    balanced = torch.rand(20, 20) / 100 - 1
+    balanced[:, 0] += 20
+    run(balanced, "Here the scores add up to about 0, and only the arcs to ROOT stand out.")
     run(torch.randn(2, 2))
-    scores, _ = _one_child_arguments(trial)
-    parents = run(scores)
-    child = parents.index(0, 1)
-    best = _total(scores[1:, 1:], _solve(scores[1:, 1:], child - 1)) + scores[child, 0]
-    require(close(_total(scores, parents), best), "Below ROOT's child, your tree is not the best.")
+    for nodes in trial.sizes(3, least=3):
+        scores = torch.randn(nodes, nodes)
+        scores[:, 0] += trial.random.choice([0, 2, 9])
+        best = max(_best_total_below(scores, child) for child in range(1, nodes))
+        require(
+            _total(scores, run(scores)) > best - 0.01,
+            "On random scores, another tree with one child beats yours. Do they keep their order?",
+        )
 
 
-def _crossing_arguments(trial: Trial) -> tuple[list[int]]:
-    return (random_tree(trial, trial.random.randint(7, 10)),)
+def _parents_to_cross(trial: Trial) -> Iterator[tuple[list[int]]]:
+    """Trees, guesses that are no trees, and chains in which only a few arcs are long."""
+    for words in (*trial.sizes(4), trial.random.randint(10, 30)):
+        yield (random_tree(trial, words),)
+        yield ([0, *trial.random.choices(range(words), k=words - 1)],)
+    for words in trial.sizes(4, least=12):
+        chain = [*range(1, words), words - 1]
+        for word in trial.random.sample(range(words - 1), 3):
+            chain[word] = trial.random.randrange(word + 1, words)
+        yield (chain,)
 
 
-@exercise("12.crossed_arcs", arguments=_crossing_arguments)
+@exercise("12.crossed_arcs", cases=_parents_to_cross)
 def check_crossed_arcs(answer: Any, trial: Trial) -> None:
     def run(parents: list[int]) -> list[int]:
         with trial.untouched(parents=parents):
@@ -156,6 +202,8 @@ def check_crossed_arcs(answer: Any, trial: Trial) -> None:
         ([0], "One word has no arc."),
         ([1, 2, 2], "Arcs that meet at a word do not cross."),
         ([2, 2, 2, 2, 2], "Arcs to the same parent share a word, and do not cross."),
+        ([0, 0, 0, 0], "Arcs that start at the same word do not cross."),
+        ([1, 1, 1, 2], "Arcs that lie side by side do not cross."),
         ([3, 2, 3, 3], "An arc that lies wholly inside another does not cross it."),
         ([2, 1, 1], "The root has no arc, so an arc that passes over it crosses nothing."),
     ):
@@ -171,11 +219,16 @@ def check_crossed_arcs(answer: Any, trial: Trial) -> None:
             f"In {parents} the arcs of {want} cross, and you give {got}. A parent may lie to the "
             "left of its child.",
         )
-    require(
-        run([3, 4, 5, 3, 3, 3]) == [0, 1, 2, 5],
-        "In [3, 4, 5, 3, 3, 3], every arc but word 4's crosses some other.",
-    )
-    (parents,) = _crossing_arguments(trial)
+    for parents, want, why in (
+        ([3, 4, 5, 3, 3, 3], [0, 1, 2, 5], "An arc may cross several others."),
+        ([0, 3, 0, 0], [1, 2], "Word 0 may be a parent."),
+        ([1, 4, 1, 4, 4, 4, 5, 6, 3, 8], [1, 8], "Two words far apart may have arcs that cross."),
+        ([2, 3, 2, 2, 3, 7, 4, 4], [0, 1, 5, 6], "There may be several crossings."),
+        ([2, 3, 0, 3], [0, 1, 2], "Two words that choose each other have an arc each."),
+        ([1, 0, 2], [], "Two words that choose each other do not cross."),
+    ):
+        require((got := run(parents)) == want, f"For {parents} you give {got}, not {want}. {why}")
+    parents = random_tree(trial, trial.random.randint(7, 10))
     last = len(parents) - 1
     mirrored = run([last - parent for parent in reversed(parents)])
     require(

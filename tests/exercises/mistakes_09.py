@@ -158,3 +158,46 @@ EQUIVALENT = {
         "int((row == row[index]).sum()) -> (row == row[index]).sum()": "a tensor counts as well",
     },
 }
+
+RIGHT = {
+    "pool": """
+        found = {"max": [], "mean": [], "last": [], "first": []}
+        for row, count in zip(states, attention_mask.sum(1).tolist()):
+            found["first"].append(row[0])
+            found["last"].append(row[count - 1])
+            found["mean"].append(row[1 : count - 1].float().mean(0))
+            found["max"].append(row[1 : count - 1].max(0).values)
+        return {name: torch.stack(rows) for name, rows in found.items()}
+    """,
+    "control_labels": """
+        generator = torch.Generator().manual_seed(seed)
+        draws = torch.randint(len(labels), (len(words),), generator=generator).tolist()
+        seen = {}
+        return [seen.setdefault(word.lower(), labels[i]) for word, i in zip(words, draws)]
+    """,
+    "fit_ridge": """
+        ones = torch.cat([x, torch.ones(len(x), 1)], dim=1)
+        penalties = torch.tensor([penalty] * x.size(1) + [0]).diag()
+        both = (ones.T @ ones + penalties).inverse() @ ones.T @ torch.eye(classes)[labels]
+        return [both[:-1].to(torch.float32), both[-1].to(torch.float32)]
+    """,
+    "choose_layer": """
+        cut, results = len(held) // 2, []
+        for x, new in zip(train.unbind(1), held.unbind(1)):
+            mean, std = x.mean(0), x.std(0, correction=0)
+            parts = [(new[:cut], held_labels[:cut]), (new[cut:], held_labels[cut:])]
+            results.append([probe((x - mean) / std, train_labels, (v - mean) / std, y) for v, y in parts])
+        results = torch.tensor(results)
+        return results[:, 0].argmax(), results[results[:, 0].argmax(), 1]
+    """,
+    "whiten": """
+        _, sizes, rows = torch.linalg.svd(train - train.mean(0), full_matrices=False)
+        return -((new - train.mean(0)) @ rows.T / sizes)[:, :keep] * (len(train) - 1) ** 0.5
+    """,
+    "mean_reciprocal_rank": """
+        own = scores[range(len(scores)), right][:, None]
+        sums = F.pad((1 / torch.arange(1, scores.size(1) + 1)).cumsum(0), (1, 0))
+        before, through = (scores > own).sum(1), (scores >= own).sum(1)
+        return ((sums[through] - sums[before]) / (through - before)).mean()
+    """,
+}

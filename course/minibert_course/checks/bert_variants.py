@@ -1,29 +1,33 @@
 """Assignment 06, the parts that the library lacks. Checked by properties and worked values."""
 
+from collections.abc import Callable, Iterator
+from numbers import Real
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .exercise import exercise
-from .trial import (
-    Trial,
-    compare,
-    expect_number,
-    expect_tensor,
-    expect_tuple,
-    require,
-)
+from .trial import Trial, compare, edge_case, expect_number, expect_tensor, expect_tuple, require
+from .watching import without
 
 PAD, CLS, SEP = 0, 101, 102
+MOST_PREDICTIONS = 300  # far more than one for each gap in each round
+ENDLESS = "You keep calling predict. Stop when no [MASK] is left."
 
 
-def _pair_arguments(trial: Trial) -> tuple[Any, ...]:
-    a, b = (trial.random.sample(range(10, 99), size) for size in trial.sizes(2, least=9))
-    return a, b, trial.random.randint(8, 20), *trial.random.sample(range(10), 3)
+def _pair_cases(trial: Trial) -> Iterator[tuple[Any, ...]]:
+    """Texts of a few ids, so that tokens repeat, and the special ids are among them."""
+    draw = trial.random
+    length, short, long = draw.randint(9, 14), draw.randint(1, 2), draw.randint(15, 40)
+    sizes = [(short, long), (long, short), (long, long), (long, long + 3), (0, long), (long, 0)]
+    sizes += [(short, length - short - spare) for spare in (2, 3, 4)]
+    for room, (a, b) in [*((length, it) for it in sizes), (length + 1, sizes[2]), (5, sizes[3])]:
+        texts = (draw.choices(range(5), k=size) for size in (a, b))
+        yield *texts, room, *draw.sample(range(5), 3)
 
 
-@exercise("06.pack_pair", arguments=_pair_arguments)
+@exercise("06.pack_pair", cases=_pair_cases)
 def check_pack_pair(answer: Any, trial: Trial) -> None:
     def run(a: list[int], b: list[int], length: int, pad_id: int = PAD) -> list[list[int]]:
         names = ("input_ids", "token_type_ids", "attention_mask")
@@ -31,7 +35,8 @@ def check_pack_pair(answer: Any, trial: Trial) -> None:
             rows = expect_tuple(trial.call(answer, a, b, length, CLS, SEP, pad_id), *names)
             for row, name in zip(rows, names, strict=True):
                 require(
-                    isinstance(row, list), f"{name} should be a list, not a {type(row).__name__}."
+                    isinstance(row, list | tuple) and all(isinstance(n, Real) for n in row),
+                    f"{name} should be a list of integers, not {row!r}.",
                 )
                 require(
                     len(row) == length,
@@ -39,7 +44,7 @@ def check_pack_pair(answer: Any, trial: Trial) -> None:
                     f"{len(row)} entries, not "
                     f"length={length}. The three special tokens take room too.",
                 )
-        return list(rows)
+        return [list(row) for row in rows]
 
     ids, segments, real = run([11, 12], [21], 8, pad_id=7)
     mistakes = {
@@ -97,66 +102,80 @@ def check_pack_pair(answer: Any, trial: Trial) -> None:
     otherwise = f"With 5 and 4 tokens and length=8, A should keep 3 and B 2. You give {ids}."
     compare(ids, [CLS, 11, 12, 13, SEP, 21, 22, SEP], mistakes, otherwise)
 
+    # The two texts, and what is kept of them in a row of 8.
+    edges = {
+        "With a token repeated": ([11, 12, 11, 13, 11], [21, 22, 21], [11, 12, 11], [21, 22]),
+        "With a long B": ([11], [21, 22, 23, 24, 25, 26], [11], [21, 22, 23, 24]),
+        "With texts that just fit": ([11, 12], [21, 22, 23], [11, 12], [21, 22, 23]),
+        "With an empty A": ([], [21, 22], [], [21, 22]),
+        "With an empty B": ([11, 12, 13, 14, 15, 16], [], [11, 12, 13, 14, 15], []),
+        "With both texts empty": ([], [], [], []),
+        "With pad_id and sep_id in the texts": ([PAD, SEP], [SEP, PAD], [PAD, SEP], [SEP, PAD]),
+    }
+    for when, (a, b, kept_a, kept_b) in edges.items():
+        with edge_case(f"{when}, a={a} and b={b}"):
+            _expect_row(run(a, b, 8), [CLS, *kept_a, SEP], [*kept_b, SEP])
 
-@exercise("06.select_whole_words")
-def check_select_whole_words(answer: Any, trial: Trial) -> None:
-    words, copies = 11, 150  # a quarter of 11 words rounds up, and of 9 down
-    pieces = torch.tensor([6, *trial.random.choices([1, 2], k=words - 1)])
-    text = torch.tensor([-1, *torch.arange(words).repeat_interleave(pieces), -1])
-    shorter = [text.masked_fill(text >= count, -1) for count in (9, 1)]
-    word_ids = torch.cat([text.repeat(copies, 1), torch.stack(shorter)])
-    with trial.untouched(word_ids=word_ids):
-        shape = {"batch": len(word_ids), "length": len(text)}
-        hint = "Python's round() takes a Python number, and int() makes one of a tensor."
-        got = trial.call(answer, word_ids, 0.25, hint=hint)
-        expect_tensor(got, "the selection", shape, kind="bool")
-    require(not got[word_ids < 0].any(), "You select special tokens or padding (word id -1).")
-    selected_pieces = got.double() @ (text[:, None] == torch.arange(words)).double()
-    chosen = selected_pieces > 0
+
+def _expect_row(got: list[list[int]], first: list[int], second: list[int]) -> None:
+    ids, segments, real = got
+    used = len(first + second)
+    require(ids[:used] == first + second, f"The ids should begin {first + second}, not {ids}.")
     require(
-        (selected_pieces == chosen * pieces).all(),
-        "You select some pieces of a word and not the others.",
-    )
-    *counts, of_nine, of_one = chosen.sum(dim=1).tolist()
-    require(
-        min(counts) == max(counts),
-        f"Rows of {words} words get from {min(counts)} to {max(counts)} selected. Choose an exact "
-        "number of different words: do not toss a coin for each, or count -1 as a word.",
+        segments == [len(first) <= i < used for i in range(len(ids))],
+        f"Segment 1 is the place of {second}, whatever the ids. You give {segments}.",
     )
     require(
-        (counts[0], of_nine) == (3, 2),
-        f"At rate 0.25 you select {counts[0]} of 11 words and {of_nine} of 9, not 3 and 2. "
-        "Count each row's own words, not its pieces, and round to the nearest.",
+        real == [i < used for i in range(len(ids))],
+        f"The first {used} places are real, whatever their ids. You give {real}.",
     )
-    require(of_one, "In a row with one word you do not select it. Every row needs at least one.")
-    chosen = chosen[:copies]
-    require(not (chosen == chosen[0]).all(), "Every row gets the same words. Draw afresh for each.")
-    require(
-        not (chosen & chosen.roll(1, dims=1)).any(dim=1).all(),
-        "Your words are always next to each other. Any set of words should be possible.",
-    )
-    shares = chosen.double().mean(dim=0)  # the bounds are over five standard errors from 3/11
-    require(shares[0] < 0.47, "Long words are selected more often. Draw among words, not pieces.")
-    require(shares.min() > 0.07, "Some words are hardly ever selected. All are equally likely.")
 
 
-def _fill_arguments(trial: Trial) -> tuple[Any, ...]:
-    length, vocab_size = trial.sizes(2, least=9)
-    table = torch.randn(length, vocab_size, length, vocab_size)
-    table[..., 0] = -50
-    input_ids = torch.randint(1, vocab_size, (length,))
-    input_ids[torch.randperm(length)[:5]] = 0
-    return lambda ids: table[torch.arange(length), ids].sum(dim=0), input_ids, 0
+def _riddle(
+    trial: Trial, length: int, gaps: int, *, mask_id: int, spread: float = 3.0
+) -> tuple[Callable[[Tensor], Tensor], Tensor, Tensor]:
+    """A `predict`, a text with gaps, and the whole text. Filled out of turn, a gap goes wrong.
+
+    The gap whose turn it is has the highest probability, but neither the highest logit, nor the
+    lowest entropy, nor the greatest lead over its second choice.
+    """
+    tokens, calls = [token for token in range(10) if token != mask_id], []
+    order = trial.random.sample(range(length), gaps)
+    rankings = torch.tensor([trial.random.sample(tokens, 9) for _ in range(length)])
+    text, shifts = rankings[:, 2], spread * torch.randn(length, 1)
+    turn = [0.05, 0.25, 0.45, *[0.25 / 6] * 6]
+    waiting = [[0.44, 0.43, 0.124, *[0.001] * 6], [0.4, *[0.075] * 8]]
+    settled = [0.92, *[0.01] * 8]
+
+    def predict(ids: Tensor) -> Tensor:
+        calls.append(ids)
+        require(len(calls) < MOST_PREDICTIONS, ENDLESS)
+        left = [gap for gap in order if ids[gap] == mask_id]
+        odds = [waiting[i % 2] if i in left else settled for i in range(length)]
+        if left:
+            odds[left[0]] = turn
+        return (
+            torch.full((length, 10), 1e-9).scatter(1, rankings, torch.tensor(odds)).log() + shifts
+        )
+
+    return predict, text.index_fill(0, torch.tensor(order).long(), mask_id), text
 
 
-@exercise("06.fill_in_order", arguments=_fill_arguments)
+def _fill_cases(trial: Trial) -> Iterator[tuple[Any, ...]]:
+    for length, gaps in ((trial.random.randint(14, 20), 12), trial.sizes(1) * 2):
+        mask_id = trial.random.randrange(10)
+        predict, input_ids, _ = _riddle(trial, length, gaps, mask_id=mask_id)
+        yield predict, input_ids, mask_id
+
+
+@exercise("06.fill_in_order", cases=_fill_cases)
 def check_fill_in_order(answer: Any, trial: Trial) -> None:
     mask_id, new, york, los, angeles, word = trial.random.sample(range(6), 6)
     asked: list[list[int]] = []
 
     def predict(ids: Tensor) -> Tensor:
         """Alone, the likeliest words make "los york". Position 2 is the surer, at 0.6."""
-        require(len(asked) < 20, "You keep calling predict. Stop when no [MASK] is left.")
+        require(len(asked) < MOST_PREDICTIONS, ENDLESS)
         require(
             isinstance(ids, Tensor) and ids.shape == (4,),
             "Call predict with one row of ids, of shape (length,).",
@@ -168,17 +187,12 @@ def check_fill_in_order(answer: Any, trial: Trial) -> None:
         odds[2, [york, angeles]] = torch.tensor([0.1, 0.9] if ids[1] == los else [0.6, 0.4])
         return odds.log() + torch.tensor([0.0, 5.0, 0.0, 0.0])[:, None]
 
-    def run(*ids: int) -> Tensor:
-        row = torch.tensor(ids)
+    def run(predict: Callable[[Tensor], Tensor], row: Tensor, mask_id: int) -> Tensor:
         with trial.untouched(input_ids=row):
-            return expect_tensor(
-                trial.call(answer, predict, row, mask_id),
-                "the result",
-                {"length": 4},
-                kind="integer",
-            )
+            got = trial.call(answer, predict, row, mask_id)
+        return expect_tensor(got, "the result", {"length": len(row)}, kind="integer")
 
-    got = run(word, mask_id, mask_id, word)
+    got = run(predict, torch.tensor([word, mask_id, mask_id, word]), mask_id)
     require(got[0] == got[3] == word, "You change tokens that were not masked.")
     require((got != mask_id).all(), "A [MASK] is left. Go on until there is none.")
     require(
@@ -201,22 +215,36 @@ def check_fill_in_order(answer: Any, trial: Trial) -> None:
         mistakes,
         "Each [MASK] should get its likeliest token, by a softmax over the vocabulary.",
     )
-    compare(
-        run(word, los, york, word),
-        [word, los, york, word],
-        {},
-        "A text with no [MASK] should come back unchanged.",
-    )
+    surest = "After each call of predict, fill the gap that then has the highest probability."
+    edges = {
+        "With no [MASK]": (4, 0, 3, "The text should come back unchanged."),
+        "With length = 1": (1, 1, 3, "The gap should get its likeliest token."),
+        "With seven gaps": (9, 7, 3, surest),
+        "With nothing but gaps": (5, 5, 3, surest),
+        "With logits in the hundreds": (8, 6, 300, "Mind that exp() overflows in float32."),
+    }
+    for when, (length, gaps, spread, diagnosis) in edges.items():
+        for mask_id in (9, 0):
+            with edge_case(f"{when} and mask_id={mask_id}"):
+                guess, row, text = _riddle(trial, length, gaps, mask_id=mask_id, spread=spread)
+                compare(run(guess, row, mask_id), text, {}, diagnosis)
 
 
-def _count_arguments(trial: Trial) -> tuple[int, ...]:
-    return tuple(trial.sizes(5, least=20))
+def _count_cases(trial: Trial) -> Iterator[tuple[int, ...]]:
+    for least in (1, 20, 300):
+        yield tuple(trial.sizes(5, least=least))
+    yield 2, 1, 0, 3, 5
+    yield 1, 1, 1, 1, 1
 
 
-@exercise("06.count_parameters", arguments=_count_arguments)
+@exercise("06.count_parameters", cases=_count_cases)
 def check_count_parameters(answer: Any, trial: Trial) -> None:
+    def count(*sizes: int) -> float:
+        with without("torch.nn"):
+            return expect_number(trial.call(answer, *sizes), "the count")
+
     def run(layers: int) -> float:
-        return expect_number(trial.call(answer, 30_522, 512, layers, 768, 3072), "the count")
+        return count(30_522, 512, layers, 768, 3072)
 
     # What transformers' BertModel has at bert-base's sizes, with no layers and for each layer.
     outside, each = run(0) - 24_427_776, run(1) - run(0) - 7_087_872
@@ -245,9 +273,8 @@ def check_count_parameters(answer: Any, trial: Trial) -> None:
         run(12) == 109_482_240,
         "One layer is right, but twelve are not. Every layer has its own weights.",
     )
-    small = expect_number(trial.call(answer, 10, 7, 3, 4, 5), "the count")
     require(
-        small == 539,
+        count(10, 7, 3, 4, 5) == 539,
         "bert-base's count is right, but not another shape's. Use every argument: "
         "ffn_width need not be 4 * width.",
     )

@@ -1,14 +1,18 @@
 """Files that an earlier version wrote, opened by this one. README.md says what they hold."""
 
 import json
+import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 import torch
+from safetensors import safe_open
 
 import minibert
 from classes import FILE, UNIT, Class
+from helpers import ROOT
 from minibert_course.grading.checking import open_attempt
 
 HERE = Path(__file__).parent
@@ -17,6 +21,42 @@ HERE = Path(__file__).parent
 def unpacked(name, folder):
     shutil.unpack_archive(HERE / f"{name}.tar.xz", folder, filter="data")
     return folder / name
+
+
+def load(path):
+    return json.loads(path.read_bytes())
+
+
+def sample_versions(stored):
+    """For each row of the manual's table, the versions of which there is a sample."""
+    models, term = stored / "models", stored / "term"
+    with safe_open(models / "unfinished/bert/resume.safetensors", "pt") as file:
+        unfinished = json.loads(file.metadata()["record"])
+    release = zipfile.Path(term / "class/post" / f"{UNIT}.zip", "minibert_release.json")
+    files = {
+        "tuned model": [*models.glob("tuned/*/task.json"), *models.glob("tuned/*/report.json")],
+        "run": models.glob("runs/*/run.json"),
+        "workspace": [term / "workspace/.minibert.json"],
+        "class": [term / "class/minibert_class.json"],
+        "a class's records": term.glob("class/records/*.json"),
+        "result of grading": term.glob("class/autograded/*/*/minibert_result.json"),
+        "release": [release],
+        "bundle": term.glob("bundle/*/assignments/minibert_bundle.json"),
+        "autograder": [term / "autograder/minibert_marking.json"],
+        "recorded sweep": [HERE / "sweep.json"],
+    }
+    return {name: {load(path)["format"] for path in paths} for name, paths in files.items()} | {
+        "checkpoint": {load(HERE / "checkpoint/config.json")["minibert_format"]},
+        "unfinished run": {unfinished["format"]},
+        "log notebook": {load(HERE / f"{UNIT}_log.ipynb")["metadata"]["minibert_log"]["format"]},
+    }
+
+
+def test_every_format_in_the_manual_has_a_sample_of_every_version(stored):
+    section = (ROOT / "course/docs/library.md").read_text("utf-8").split("## Stored formats")[1]
+    table = [line.split(" | ") for line in re.findall(r"(?m)^\| (.*)", section)[1:]]
+    listed = {name: set(range(1, int(version) + 1)) for name, _, version, *_ in table}
+    assert sample_versions(stored) == listed
 
 
 def test_a_checkpoint_gives_the_states_that_it_gave():

@@ -1,13 +1,12 @@
-"""Assignment 07, the parts of a training step: loss, schedule, clipping, the step, a baseline."""
+"""Assignment 07, the numbers of a run: its loss, a baseline for it, and the schedule."""
 
 import math
-from collections.abc import Callable, Iterable
-from copy import deepcopy
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 import minibert.objectives
 import minibert.training.baselines
@@ -16,24 +15,19 @@ from minibert.objectives import IGNORE
 from .exercise import exercise
 from .trial import (
     Trial,
-    close,
+    axes_of_one,
     compare,
+    edge_case,
     expect_gradients,
     expect_number,
     expect_tuple,
     require,
 )
 
-Batch = dict[str, Tensor]
-OLD = 0.01
-
 
 def masked_loss(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    return minibert.objectives.summed(logits, labels)
-
-
-def clip_gradients(parameters: Iterable[Tensor], max_norm: float) -> float:
-    return nn.utils.clip_grad_norm_(parameters, max_norm).item()
+    total = F.cross_entropy(logits.flatten(0, -2), labels.flatten(), reduction="sum")
+    return total, (labels != IGNORE).sum()
 
 
 def learning_rate(step: int, total_steps: int, warm_up_steps: int, peak: float) -> float:
@@ -42,52 +36,25 @@ def learning_rate(step: int, total_steps: int, warm_up_steps: int, peak: float) 
     return peak * (total_steps - step) / (total_steps - warm_up_steps)
 
 
-def train_step(
-    model: nn.Module, optimizer: Any, batch: Batch, loss_fn: Callable[..., Any], rate: float
-) -> float:
-    for group in optimizer.param_groups:
-        group["lr"] = rate
-    total, count = loss_fn(model.train(), batch)
-    optimizer.zero_grad()
-    (total / count).backward()
-    clip_gradients(model.parameters(), 1.0)
-    optimizer.step()
-    return (total / count).item()
+def _labelled(*shape: int) -> tuple[Tensor, Tensor]:
+    """Logits of this shape, and labels for them, of which every third is -100."""
+    labels = torch.randint(shape[-1], shape[:-1])
+    labels.view(-1)[1::3] = IGNORE
+    return torch.randn(shape), labels
 
 
-def toy_model() -> nn.Module:
-    """Like a BERT trained on one objective, it has a parameter that the loss never uses."""
-    model = nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 4))
-    model.register_parameter("unused", nn.Parameter(torch.zeros(2)))
-    return model
-
-
-def toy_batch(labelled: int, *, scale: float = 1.0) -> Batch:
-    labels = torch.randint(4, (12,))
-    labels[labelled:] = IGNORE
-    return {"inputs": torch.randn(12, 3), "labels": labels, "scale": torch.tensor(scale)}
-
-
-def toy_loss(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
-    total, count = masked_loss(model(batch["inputs"]), batch["labels"])
-    return total * batch["scale"], count
-
-
-def leave_old_gradients(model: nn.Module) -> None:
-    for parameter in model.parameters():
-        parameter.grad = torch.full_like(parameter, OLD)
-
-
-def gradient_of(loss: Tensor, model: nn.Module) -> Tensor:
-    return flat(torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True))
-
-
-def stored_gradient(model: nn.Module) -> Tensor:
-    return flat(torch.zeros_like(p) if p.grad is None else p.grad for p in model.parameters())
-
-
-def flat(tensors: Iterable[Tensor]) -> Tensor:
-    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+def _loss_edges(batch: int, length: int, vocab: int) -> Iterator[tuple[str, tuple[Tensor, Tensor]]]:
+    for when, sizes in axes_of_one(batch=batch, length=length, vocab=vocab):
+        yield when, _labelled(*sizes)
+    yield "With no batch axis", _labelled(length, vocab)
+    yield "With three leading axes", _labelled(2, batch, length, vocab)
+    yield "With as many positions as tokens", _labelled(batch, vocab, vocab)
+    yield "With a single position", _labelled(1, 1, vocab)
+    yield "With a single label", _labelled(2, vocab)
+    logits, labels = _labelled(batch, length, vocab)
+    yield "With a label everywhere", (logits, labels % vocab)
+    yield "With a slice, which .view() cannot flatten", (logits[:, :-1], labels[:, 1:])
+    yield "With logits in the hundreds, where exp() overflows", (300 * logits, labels)
 
 
 @exercise("07.masked_loss", working=masked_loss, refuse=[minibert.objectives.summed])
@@ -137,19 +104,24 @@ def check_masked_loss(answer: Any, trial: Trial) -> None:
     compare(
         count, labelled, mistakes, "The count should be the number of labels that are not -100."
     )
-    compare(
-        run(logits[1], labels[1])[0],
-        masked_loss(logits[1], labels[1])[0],
-        {},
-        "It should also work with no batch axis.",
-    )
-    unlabelled = trial.call(answer, logits, torch.full_like(labels, IGNORE))
-    require(
-        all(number == 0 for number in unlabelled),
-        "With no labels at all, both the total and the count should be 0. A mean of none is NaN.",
-    )
     logits.requires_grad_()
     expect_gradients(run(logits, labels)[0], masked_loss(logits, labels)[0], {"logits": logits})
+
+    for when, inputs in _loss_edges(batch, length, vocab_size):
+        with edge_case(when):
+            (total, count), (right, labelled) = run(*inputs), masked_loss(*inputs)
+            compare(total, right, {}, f"The total should be {right:.3f}, not {total:.3f}.")
+            compare(count, labelled, {}, f"The count should be {labelled}, not {count:g}.")
+    for when, inputs in {
+        "With no labels at all": (logits, torch.full_like(labels, IGNORE)),
+        "With no positions at all": (logits[0, :0], labels[0, :0]),
+    }.items():
+        with edge_case(when):
+            numbers = expect_tuple(trial.call(answer, *inputs), "total", "count")
+            require(
+                all(number == 0 for number in numbers),
+                "Both the total and the count should be 0. A mean of none is NaN.",
+            )
 
 
 @exercise("07.learning_rate", working=learning_rate)
@@ -160,12 +132,9 @@ def check_learning_rate(answer: Any, trial: Trial) -> None:
         trial.random.uniform(0.5, 2),
     )
 
-    def run(warm_up: int) -> Tensor:
-        hint = "warm_up_steps may be 0."
-        rates = [trial.call(answer, step, total, warm_up, peak, hint=hint) for step in range(total)]
-        return torch.tensor([expect_number(rate, "the rate") for rate in rates])
-
-    rates, steps = run(warm_up), torch.arange(total)
+    found = [trial.call(answer, step, total, warm_up, peak) for step in range(total)]
+    rates = torch.tensor([expect_number(rate, "the rate") for rate in found])
+    steps = torch.arange(total)
     right = torch.tensor([learning_rate(step, total, warm_up, peak) for step in range(total)])
     mistakes = {
         "Your rate at step 0 is zero, which wastes that step. "
@@ -195,154 +164,28 @@ def check_learning_rate(answer: Any, trial: Trial) -> None:
         "After warm-up the rate should fall in a straight line, from `peak` at step warm_up_steps "
         "to 0 at step total_steps.",
     )
-    compare(
-        run(0),
-        peak * (1 - steps / total),
-        {},
-        "With no warm-up the rate should start at `peak` and fall.",
-    )
+
+    long = trial.random.randint(10_000, 20_000)
+    edges = [(total, 0, peak), (total, 1, peak), (total, total - 1, 2), (1, 0, peak)]
+    for total, warm_up, peak in [*edges, (long, long // 100, 2e-5)]:
+        for step in {total - 1, total // 2, warm_up, max(warm_up - 1, 0), 0}:
+            arguments = step, total, warm_up, peak
+            with edge_case(f"At step {step} of {total}, with warm_up_steps={warm_up}"):
+                got = expect_number(trial.call(answer, *arguments), "the rate")
+                want = learning_rate(*arguments)
+                compare(got / peak, want / peak, {}, f"The rate is {want:.4g}, not {got:.4g}.")
 
 
-@exercise(
-    "07.clip_gradients",
-    working=clip_gradients,
-    refuse=[nn.utils.clip_grad_norm_, nn.utils.clip_grads_with_norm_],
-)
-def check_clip_gradients(answer: Any, trial: Trial) -> None:
-    rows, columns = trial.sizes(2, least=3)
-    gradients = [3 * torch.randn(rows, columns), 3 * torch.randn(columns)]
-    before = flat(gradients)
-    norm, limit = before.norm().item(), trial.random.uniform(0.4, 0.8)
-
-    def run(max_norm: float, wrap: Callable[[Any], Any] = list) -> tuple[float, Tensor]:
-        parameters = nn.ParameterList(torch.randn_like(g) for g in [*gradients, torch.ones(2)])
-        for parameter, gradient in zip(parameters, gradients, strict=False):
-            parameter.grad = gradient.clone()
-        with trial.untouched(**{"the parameter itself": parameters[0]}):
-            hint = "A parameter that took no part in the loss has .grad = None."
-            got = expect_number(
-                trial.call(answer, wrap(parameters), max_norm, hint=hint), "the norm"
-            )
-        return got, stored_gradient(parameters)[:-2]
-
-    returned, after = run(limit)
-    mistakes = {
-        "The gradients are unchanged. Scale each .grad in place.": before,
-        "You clip each tensor on its own, which turns the step. "
-        "Use one norm for all together.": flat(g * limit / g.norm() for g in gradients),
-        "You cut each number off at max_norm, which turns the step. "
-        "Scale them all by one factor.": before.clamp(-limit, limit),
-        "You add up the tensors' norms. "
-        "The joint norm is the root of the sum of all squares.": before
-        * limit
-        / sum(g.norm() for g in gradients),
+def _plateau_edges(trial: Trial) -> dict[str, tuple[list[int], list[int], int, float]]:
+    """The two texts, the vocabulary's size, and the held-out tokens' probability."""
+    many = trial.random.randint(2000, 3000)
+    return {
+        "With ids that neither text holds": ([1, 1, 0], [1, 1], 7, 3 / 10),
+        "With one token in each text": ([2], [2], 3, 2 / 4),
+        "With no training text": ([], [0, 3], 5, 1 / 5),
+        "With a vocabulary of one": ([0, 0], [0, 0, 0], 1, 1.0),
+        "With a long text of rare tokens": ([0] * 200, [*range(1, 200)], many, 1 / (200 + many)),
     }
-    compare(
-        after,
-        before * limit / norm,
-        mistakes,
-        "After clipping, the gradients should point the same way and have a joint "
-        "norm of max_norm.",
-    )
-    compare(
-        returned,
-        norm,
-        {"You return the norm after clipping. Return the one before.": limit},
-        "Return the joint norm before clipping.",
-    )
-    compare(
-        run(2 * norm)[1],
-        before,
-        {},
-        "You enlarge gradients that were already under max_norm. Leave those alone.",
-    )
-    compare(
-        run(limit, iter)[1],
-        after,
-        {},
-        "model.parameters() can be looped over only once, and you loop twice. Make a list first.",
-    )
-
-
-class _RecordingOptimizer:
-    """Notes what each step() would have used. A real one would take seconds to import."""
-
-    def __init__(self, model: nn.Module) -> None:
-        self.model = model
-        first, *others = model.parameters()
-        self.param_groups: list[dict[str, Any]] = [
-            {"params": p, "lr": -1.0} for p in ([first], others)
-        ]
-        self.steps: list[tuple[list[float], Tensor]] = []
-
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        self.model.zero_grad(set_to_none)
-
-    def step(self) -> None:
-        self.steps.append(
-            ([group["lr"] for group in self.param_groups], stored_gradient(self.model))
-        )
-
-
-@exercise("07.train_step", working=train_step)
-def check_train_step(answer: Any, trial: Trial) -> None:
-    model, rate = toy_model(), trial.random.uniform(0.1, 0.9)
-    twin, optimizer = deepcopy(model), _RecordingOptimizer(model)
-
-    def loss_fn(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
-        require(
-            all(module.training for module in model.modules()),
-            "The model is still in eval mode, so dropout would be off.",
-        )
-        return toy_loss(model, batch)
-
-    def run(scale: float) -> tuple[Tensor, Tensor]:
-        """The gradient that the student's step used, and that of the mean loss."""
-        batch = toy_batch(7, scale=scale)
-        optimizer.steps.clear()
-        leave_old_gradients(model)
-        got = trial.call(answer, model.eval(), optimizer, batch, loss_fn, rate)
-        returned = expect_number(got, "the loss")
-        require(
-            not isinstance(got, Tensor),
-            "Return the loss as a Python float. "
-            "A list of tensors would keep every step's graph alive.",
-        )
-        require(
-            len(optimizer.steps) == 1,
-            f"You call optimizer.step() {len(optimizer.steps)} times. Call it once.",
-        )
-        rates, used = optimizer.steps[0]
-        require(
-            rate in rates,
-            "The optimizer stepped at its old rate. Set 'lr' in its param_groups before the step.",
-        )
-        require(rates == [rate, rate], "You set the rate of only one parameter group.")
-        require(
-            used.any(),
-            "The gradients are zero at optimizer.step(). "
-            "Check the order of zero_grad, backward and step.",
-        )
-        total, count = toy_loss(twin, batch)
-        compare(
-            returned,
-            total / count,
-            {"You return the summed loss. Return the mean.": total},
-            "Return the batch's mean loss.",
-        )
-        return used, gradient_of(total / count, twin)
-
-    used, right = run(scale=0.02)  # small enough that clipping does nothing
-    mistakes = {
-        "You back-propagate the summed loss. Divide by the count first.": 7 * right,
-        "The last step's gradients are still there, and backward() adds to them.": right + OLD,
-    }
-    compare(used, right, mistakes, "The optimizer should step on the gradient of total / count.")
-    used, large = run(scale=500.0)
-    require(
-        not close(used, large), "The gradients are not clipped. Clip between backward() and step()."
-    )
-    compare(used, large / large.norm(), {}, "Clip the gradients to a norm of 1.0.")
 
 
 @exercise("07.plateau_loss", refuse=[minibert.training.baselines.Counts.frequency_loss])
@@ -352,14 +195,16 @@ def check_plateau_loss(answer: Any, trial: Trial) -> None:
     held_out_ids = torch.tensor(
         [0, 0, 1, *trial.random.choices(range(vocab_size), k=8), vocab_size - 1]
     )
-    with trial.untouched(train_ids=train_ids, held_out_ids=held_out_ids):
-        hint = "Some tokens never occur in train_ids, the last id among them."
-        got = trial.call(answer, train_ids, held_out_ids, vocab_size, hint=hint)
+
+    def run(train_ids: Tensor, held_out_ids: Tensor, vocab_size: int) -> float:
+        with trial.untouched(train_ids=train_ids, held_out_ids=held_out_ids):
+            hint = "Some tokens never occur in train_ids, the last id among them."
+            got = trial.call(answer, train_ids, held_out_ids, vocab_size, hint=hint)
         require(
             got is None or torch.as_tensor(got).isfinite().all(),
             "Your loss is infinite: a token that training never saw gets probability 0.",
         )
-        got = expect_number(got, "the loss")
+        return expect_number(got, "the loss")
 
     def loss(counted: Tensor, scored: Tensor) -> Tensor:
         logits = (counted.bincount(minlength=vocab_size) + 1.0).log()
@@ -381,8 +226,13 @@ def check_plateau_loss(answer: Any, trial: Trial) -> None:
         - torch.tensor(1 + vocab_size / 40).log(),
     }
     compare(
-        got,
+        run(train_ids, held_out_ids, vocab_size),
         right,
         mistakes,
         "The loss should be the mean of -log p(token) over the held-out tokens.",
     )
+    for when, (train, held_out, size, probability) in _plateau_edges(trial).items():
+        with edge_case(when):
+            got = run(torch.tensor(train).long(), torch.tensor(held_out), size)
+            want = math.log(1 / probability)
+            compare(got, want, {}, f"With vocab_size={size} the loss is {want:.4f}, not {got:.4f}.")

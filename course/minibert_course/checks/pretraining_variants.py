@@ -1,5 +1,7 @@
 """Assignment 07, the parts that the library lacks. Checked by properties and worked values."""
 
+import weakref
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -7,71 +9,96 @@ import torch
 from torch import Tensor, nn
 
 from .exercise import exercise
-from .pretraining import (
+from .pretraining_step import (
+    BATCH_HINT,
     Batch,
+    ToyModel,
     flat,
     gradient_of,
+    learners,
     leave_old_gradients,
     stored_gradient,
     toy_batch,
     toy_loss,
-    toy_model,
 )
 from .trial import (
     Trial,
-    close,
     compare,
+    edge_case,
     expect_number,
     expect_tensor,
     expect_tuple,
     require,
 )
+from .watching import without
 
 
-def _uneven_batches(trial: Trial) -> tuple[list[Batch], Batch]:
-    """Three batches with different numbers of labels, and the one batch that they make together."""
-    batches = [toy_batch(labelled) for labelled in (1, trial.random.randint(3, 6), 12)]
-    whole = {name: torch.cat([batch[name] for batch in batches]) for name in ("inputs", "labels")}
-    return batches, whole | {"scale": torch.tensor(1.0)}
+def _uneven_batches(trial: Trial) -> list[Batch]:
+    return [toy_batch(labelled) for labelled in (1, trial.random.randint(3, 6), 12)]
+
+
+def _other_batches(trial: Trial) -> Iterator[tuple[str, list[Batch]]]:
+    yield "With a single batch", [toy_batch(trial.random.randint(1, 2))]
+    yield "With batches that have no labels", [toy_batch(n) for n in (0, 3, 0, 8, 0)]
+    yield "With the same batch twice", [*[toy_batch(2)] * 2, toy_batch(trial.random.randint(5, 9))]
+
+
+def _joined_loss(model: nn.Module, batches: list[Batch]) -> tuple[Tensor, Tensor]:
+    return toy_loss(model, {key: torch.cat([b[key] for b in batches]) for key in batches[0]})
 
 
 def _mean_of_means(model: nn.Module, batches: list[Batch]) -> Tensor:
     return torch.stack([torch.div(*toy_loss(model, batch)) for batch in batches]).mean()
 
 
+def _loss_from(
+    answer: Any, trial: Trial, model: nn.Module, batches: list[Batch], loss_fn: Any, hint: str
+) -> float:
+    weights, given = flat(model.parameters()), list(batches)
+    learning = [p.requires_grad for p in model.parameters()]
+    got = trial.call(answer, model, given, loss_fn, hint=hint)
+    require([*map(id, given)] == [*map(id, batches)], "You change the list `batches`.")
+    require(torch.equal(flat(model.parameters()), weights), "You change the model's weights.")
+    require(
+        [p.requires_grad for p in model.parameters()] == learning,
+        "You change which parameters are frozen.",
+    )
+    return expect_number(got, "the loss")
+
+
 @exercise("07.accumulate_gradients")
 def check_accumulate_gradients(answer: Any, trial: Trial) -> None:
-    model, (batches, whole) = toy_model(), _uneven_batches(trial)
-    twin = deepcopy(model)
-    waiting: list[Batch] = []
+    model, batches = ToyModel(), _uneven_batches(trial)
+    twin, scale = deepcopy(model), trial.random.uniform(10, 20)  # so that clipping would show
+    in_graphs: list[weakref.ref[Tensor]] = []
 
     def loss_fn(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
         total, count = toy_loss(model, batch)
+        factor = torch.tensor(scale)  # the graph holds it until backward() has used it
         if total.requires_grad:
-            waiting.append(batch)
-            total.register_hook(lambda _: waiting.clear())
-        require(
-            len(waiting) <= 1,
-            "You start a batch before calling backward() on the last one, so all their graphs are "
-            "in memory at once. That is what accumulation is meant to avoid.",
-        )
-        return total, count
+            require(model.training, "You switch the model to eval mode, so dropout would be off.")
+            require(
+                all(held() is None for held in in_graphs),
+                "You start a batch while the last one's graph is still there, so their graphs are "
+                "in memory at once. Call backward() on each, and do not retain its graph.",
+            )
+            in_graphs.extend([weakref.ref(factor)] if count else [])
+        return factor * total, count
 
-    def run() -> tuple[float, Tensor]:
-        hint = "A parameter that takes no part in the loss has .grad = None."
-        got = expect_number(trial.call(answer, model, batches, loss_fn, hint=hint), "the loss")
-        require(
-            close(flat(model.parameters()), flat(twin.parameters())),
-            "You change the weights. Only fill in .grad.",
-        )
-        return got, stored_gradient(model)
+    def run(batches: list[Batch], mistakes: dict[str, Tensor]) -> None:
+        in_graphs.clear()
+        hint = f"A parameter that takes no part in the loss has .grad = None. {BATCH_HINT}"
+        loss = _loss_from(answer, trial, model, batches, loss_fn, hint) / scale
+        mean = torch.div(*_joined_loss(twin, batches))
+        otherwise = "The gradient is not that of the batches joined into one."
+        gradient = stored_gradient(learners(model)) / scale
+        compare(gradient, gradient_of(mean, twin), mistakes, otherwise)
+        compare(loss, mean, {}, "The gradient is right, but return the mean loss per label.")
+        require(model.unused.grad is None, "An unused parameter's .grad should be None, not zeros.")
 
-    loss, gradient = run()
-    total, count = toy_loss(twin, whole)
-    right, naive = (
-        gradient_of(total / count, twin),
-        gradient_of(_mean_of_means(twin, batches), twin),
-    )
+    total, count = _joined_loss(twin, batches)
+    right = gradient_of(total / count, twin)
+    naive = gradient_of(_mean_of_means(twin, batches), twin)
     last = gradient_of(toy_loss(twin, batches[-1])[0], twin)
     mistakes = {
         "No gradient is left in .grad.": 0 * right,
@@ -81,97 +108,93 @@ def check_accumulate_gradients(answer: Any, trial: Trial) -> None:
         "You never divide by the number of labels.": right * count,
         "Only the last batch counts. Do you clear the gradients inside the loop?": last / count,
     }
-    compare(
-        gradient, right, mistakes, "The gradient is not that of the three batches joined into one."
-    )
-    compare(
-        loss,
-        total / count,
-        {},
-        "The gradient is right, but you should return the mean loss per label.",
-    )
+    run(batches, mistakes)
     leave_old_gradients(model)
-    compare(
-        run()[1], right, {}, "Your gradient is added to what was there. Clear the old one first."
-    )
+    with edge_case("With old gradients, which you should clear first"):
+        run(batches, {})
+    for when, others in _other_batches(trial):
+        with edge_case(when):
+            run(others, {})
 
 
 @exercise("07.held_out_loss")
 def check_held_out_loss(answer: Any, trial: Trial) -> None:
-    model, (batches, whole) = toy_model(), _uneven_batches(trial)
+    model, batches = ToyModel(), _uneven_batches(trial)
     seen: set[tuple[bool, bool]] = set()
 
     def loss_fn(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
-        seen.add((model.training, torch.is_grad_enabled()))
-        return toy_loss(model, batch)
+        total, count = toy_loss(model, batch)
+        seen.add((any(module.training for module in model.modules()), total.requires_grad))
+        return total, count
 
-    got = expect_number(trial.call(answer, model.train(), batches, loss_fn), "the loss")
-    mistakes = {
-        "A bug is left: a label in a batch of few counts for more than one in a "
-        "batch of many.": _mean_of_means(model, batches)
-    }
-    compare(
-        got,
-        torch.div(*toy_loss(model, whole)),
-        mistakes,
-        "The result is not the mean loss per label.",
-    )
-    require(
-        not any(training for training, _ in seen),
-        "The model is scored in training mode, so dropout adds noise.",
-    )
-    require(
-        not any(grad for _, grad in seen),
-        "A bug is left: scoring builds a graph that nothing uses, which costs memory.",
-    )
+    def run(batches: list[Batch], mistakes: dict[str, Tensor]) -> None:
+        got = _loss_from(answer, trial, model, batches, loss_fn, BATCH_HINT)
+        want = torch.div(*_joined_loss(model, batches))
+        compare(got, want, mistakes, "The result is not the mean loss per label.")
+        require(
+            not any(training for training, _ in seen),
+            "The model is scored in training mode, so dropout adds noise.",
+        )
+        require(
+            not any(graph for _, graph in seen),
+            "A bug is left: scoring builds a graph that nothing uses, which costs memory.",
+        )
+
+    leave_old_gradients(model)
+    gradients = stored_gradient(model.parameters())
+    uneven = "A bug is left: a label in a batch of few counts for more than one in a batch of many."
+    run(batches, {uneven: _mean_of_means(model, batches)})
     require(model.training, "A bug is left: after scoring, training would go on with dropout off.")
     require(
         all(module.training for module in model.modules()),
         "Setting .training changes only the outermost module. Use the method that reaches all.",
     )
     require(torch.is_grad_enabled(), "You leave gradients switched off for the rest of the run.")
-    trial.call(answer, model.eval(), batches, loss_fn)
     require(
-        not model.training,
-        "A model that came in eval mode leaves in training mode. Put back the mode that it had.",
+        torch.equal(stored_gradient(model.parameters()), gradients),
+        "You change the model's .grad, which a run may be in the middle of adding up.",
     )
+    model.eval()
+    for when, others in _other_batches(trial):
+        with edge_case(f"{when}, in eval mode"):
+            run(others, {})
+        require(
+            not any(module.training for module in model.modules()),
+            "A model that came in eval mode leaves in training mode. Put back the mode it had.",
+        )
 
 
-def _adamw_arguments(trial: Trial) -> tuple[Any, ...]:
-    weight, gradient, m, root = torch.randn(4, *trial.sizes(2))
-    small = trial.random.uniform
-    betas = small(0.5, 0.9), small(0.9, 0.99)
-    return (
-        weight,
-        gradient,
-        m,
-        root**2,
-        trial.random.randint(2, 9),
-        small(0.1, 0.5),
-        small(0.1, 0.5),
-        *betas,
-        small(0.01, 0.1),
-    )
+def _adamw_cases(trial: Trial) -> Iterator[tuple[Any, ...]]:
+    draw = trial.random
+    for shape, t in (((), 1), ((5,), 2), (trial.sizes(2), 9), ((2, 1, 3), 70), ((1,), 2000)):
+        weight, gradient, m, root = (torch.randn(shape) for _ in range(4))
+        rate, decay, beta1, eps = (draw.uniform(0.1, 0.9) for _ in range(4))
+        tensors = weight, gradient, m, root.square() + 0.1
+        yield *tensors, t, rate, decay, beta1, 0.999 if t > 99 else draw.uniform(0.9, 0.97), eps
 
 
-@exercise("07.adamw_update", refuse=[torch.optim.Optimizer.__init__], arguments=_adamw_arguments)
+@exercise("07.adamw_update", cases=_adamw_cases)
 def check_adamw_update(answer: Any, trial: Trial) -> None:
     rows, columns = trial.sizes(2)
     weight, gradient = torch.randn(2, rows, columns)
     gradient = gradient + gradient.sign()
     zero, one = torch.zeros_like(weight), torch.ones_like(weight)
 
+    def update(w: Tensor, g: Tensor, m: Tensor, v: Tensor, *numbers: float) -> list[Tensor]:
+        with trial.untouched(weight=w, gradient=g, m=m, v=v), without("torch.optim"):
+            got = trial.call(answer, w, g, m, v, *numbers)
+        names = ("weight", "m", "v")
+        shape = dict(zip(("rows", "columns"), w.shape, strict=False))
+        return [
+            expect_tensor(tensor, f"the new {name}", shape)
+            for tensor, name in zip(expect_tuple(got, *names), names, strict=True)
+        ]
+
     def run(
         g: Tensor, m: Tensor, v: Tensor, t: int, decay: float, eps: float = 1e-12
     ) -> list[Tensor]:
         """At rate 0.1, with betas of 0.5 and 0.75."""
-        with trial.untouched(weight=weight, gradient=g, m=m, v=v):
-            got = trial.call(answer, weight, g, m, v, t, 0.1, decay, 0.5, 0.75, eps)
-            names = ("weight", "m", "v")
-            return [
-                expect_tensor(tensor, f"the new {name}", {"rows": rows, "columns": columns})
-                for tensor, name in zip(expect_tuple(got, *names), names, strict=True)
-            ]
+        return update(weight, g, m, v, t, 0.1, decay, 0.5, 0.75, eps)
 
     _, m, v = run(2 * one, 6 * one, 8 * one, 1, 0.0)
     corrected = "You return the bias-corrected {0}. Return the plain average."
@@ -222,3 +245,20 @@ def check_adamw_update(answer: Any, trial: Trial) -> None:
         {},
         "eps is added after the square root, to the corrected v's.",
     )
+
+    # From a weight of 1: gradient, m, v, t, rate, decay, beta1, beta2, eps; and then the new three.
+    edges = {
+        "With weight decay": ((0, 0, 0, 1, 0.2, 0.5, 0.5, 0.75, 1), (0.9, 0, 0)),
+        "With a gradient of 0": ((0, 4, 4, 1, 0.1, 0, 0.5, 0.5, 0), (0.8, 2, 2)),
+        "With a gradient of 1e-9 and eps=0": ((1e-9, 0, 0, 1, 0.1, 0, 0.5, 0.75, 0), (0.9, 0, 0)),
+        "With a gradient of -1000": ((-1e3, 0, 0, 1, 0.1, 0, 0.5, 0.75, 0), (1.1, -500, 25e4)),
+        "With betas of 0": ((2, 6, 8, 3, 0.1, 0, 0, 0, 0), (0.9, 2, 4)),
+        "With rate=0": ((2, 6, 8, 3, 0, 0.5, 0.5, 0.75, 0), (1, 4, 7)),
+        "At t=2000": ((2, 6, 20, 2000, 0.1, 0, 0.5, 0.75, 0), (0.9, 4, 16)),
+    }
+    for when, (given, want) in edges.items():
+        with edge_case(f"{when}, on a vector of one weight, 1.0"):
+            w, g, m, v = (torch.tensor([float(number)]) for number in (1, *given[:3]))
+            got = torch.cat(update(w, g, m, v, int(given[3]), *map(float, given[4:])))
+            for name, found, right in zip(("weight", "m", "v"), got, want, strict=True):
+                compare(found, right, {}, f"The new {name} should be {right:g}, not {found:g}.")

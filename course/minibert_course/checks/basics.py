@@ -1,17 +1,23 @@
-"""Assignment 00, the standard parts: accuracy, the loss, dropout and a classifier."""
+"""Assignment 00, the scores: accuracy and the loss."""
 
 from statistics import mean
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from .exercise import exercise
-from .trial import Trial, close, compare, expect_gradients, expect_number, expect_tensor, require
-
-# Of the share that dropout zeroes. With the sizes below, chance gives about an eighth of this.
-CHANCE = 0.05
+from .trial import (
+    Trial,
+    axes_of_one,
+    compare,
+    edge_case,
+    expect_gradients,
+    expect_number,
+    expect_tensor,
+    require,
+)
 
 
 def accuracy(guesses: list[int], labels: list[int]) -> float:
@@ -22,37 +28,35 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return F.cross_entropy(logits, labels)
 
 
-def dropout(x: Tensor, share: float, training: bool) -> Tensor:
-    return F.dropout(x, share, training)
-
-
-class Classifier(nn.Module):
-    def __init__(self, words: int, width: int, classes: int, share: float) -> None:
-        super().__init__()
-        self.hidden, self.out = nn.Linear(words, width), nn.Linear(width, classes)
-        self.share = share
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.out(dropout(self.hidden(x).relu(), self.share, self.training))
-
-
 @exercise("00.accuracy", working=accuracy)
 def check_accuracy(answer: Any, trial: Trial) -> None:
+    def expect(guesses: list[int], labels: list[int], advice: str = "") -> None:
+        given = list(guesses), list(labels)
+        got = expect_number(trial.call(answer, *given), "the accuracy")
+        require(given == (guesses, labels), "You change a list that the caller still needs.")
+        want, size = accuracy(guesses, labels), len(labels)
+        right = round(want * size)
+        shown = f"the guesses {guesses} and the labels {labels}" if size < 10 else "two long lists"
+        case = f"For {shown}, you return {got:g}."
+        mistakes = {
+            f"{case} That is how many are right. Accuracy is a share, from 0 to 1.": right,
+            f"{case} That is a percentage. Accuracy is a share, from 0 to 1.": 100 * want,
+            f"{case} That is the share that are wrong.": 1 - want,
+        }
+        otherwise = f"{case} But {right} of the {size} guesses equal the label in the same place."
+        compare(got, want, {} if advice else mistakes, f"{otherwise} {advice}".strip())
+
     size = trial.random.choice([5, 7, 9])
     labels = [trial.random.randrange(3) for _ in range(size)]
     for right in (trial.random.randint(2, size - 1), 0, size):
         hits = trial.random.sample(range(size), right)
-        guesses = [label if i in hits else (label + 1) % 3 for i, label in enumerate(labels)]
-        with trial.untouched(guesses=guesses, labels=labels):
-            got = expect_number(trial.call(answer, guesses, labels), "the accuracy")
-        case = f"For the guesses {guesses} and the labels {labels}, you return {got:g}."
-        mistakes = {
-            f"{case} That is how many are right. Accuracy is a share, from 0 to 1.": right,
-            f"{case} That is a percentage. Accuracy is a share, from 0 to 1.": 100 * right / size,
-            f"{case} That is the share that are wrong.": 1 - right / size,
-        }
-        otherwise = f"{case} But {right} of the {size} guesses equal the label in the same place."
-        compare(got, right / size, mistakes, otherwise)
+        expect([label if i in hits else (label + 1) % 3 for i, label in enumerate(labels)], labels)
+    expect([0], [0], "One guess is enough, and 0 is a label like any other.")
+    expect([1], [0], "One guess is enough.")
+    expect([0, 1, 2, 2], [2, 1, 0, 2], "A guess counts only in its own place.")
+    expect([-1, -1, 1, 3], [-1, 1, -1, 3], "A label may be any integer.")
+    expect([int("1000"), 7], [1000, 8], "`is` does not ask whether two numbers are equal.")
+    expect([0] * 700, [1] * 699 + [0], "Count them all, and do not round.")
 
 
 @exercise("00.cross_entropy", working=cross_entropy, refuse=[F.cross_entropy])
@@ -60,7 +64,7 @@ def check_cross_entropy(answer: Any, trial: Trial) -> None:
     examples, classes = trial.sizes(2, least=3)
     logits, labels = 2 * torch.randn(examples, classes), torch.randperm(examples) % classes
 
-    def run(logits: Tensor, if_not_finite: str) -> Tensor:
+    def run(logits: Tensor, labels: Tensor, if_not_finite: str) -> Tensor:
         hint = "A sum or a maximum drops its axis unless you keep it. Print the shapes."
         with trial.untouched(logits=logits, labels=labels):
             got = trial.call(answer, logits, labels, hint=hint)
@@ -96,150 +100,54 @@ def check_cross_entropy(answer: Any, trial: Trial) -> None:
             -logits.log_softmax(-1)[:, labels].mean()
         ),
     }
-    got = run(logits, "Your loss is nan or inf. Do you take the logarithm of a negative number?")
+    not_finite = "Your loss is nan or inf. Do you take the logarithm of a negative number?"
     otherwise = "Your loss is not the mean of −ln p, where p is the right answer's probability."
-    compare(got, want, mistakes, otherwise)
+    compare(run(logits, labels, not_finite), want, mistakes, otherwise)
 
-    extremes = {
+    for diagnosis, extreme in _extreme_logits(logits, labels).items():
+        got, want = run(extreme, labels, diagnosis), cross_entropy(extreme, labels)
+        require(abs(got - want) < 0.001 * (1 + want), diagnosis)  # float32 is coarse near 1000
+
+    cases = {
+        when: (torch.randn(shape), torch.randint(shape[1], shape[:1]))
+        for when, shape in axes_of_one(examples=examples, classes=classes)
+    }
+    cases |= {
+        "With two classes": (logits[:, :2], labels % 2),
+        "When every label is 0": (logits, 0 * labels),
+        "When all logits are equal": (0 * logits, labels),
+        "When the logits are a transposed tensor": (torch.randn(classes, examples).T, labels),
+    }
+    for when, case in cases.items():
+        with edge_case(when):
+            compare(run(*case, not_finite), cross_entropy(*case), {}, otherwise)
+
+    for tracked in (logits.clone().requires_grad_(), torch.zeros_like(logits, requires_grad=True)):
+        got = run(tracked, labels, "Your loss is nan or inf when the logits need a gradient.")
+        expect_gradients(got, cross_entropy(tracked, labels), {"logits": tracked})
+
+
+def _extreme_logits(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    """Each under the diagnosis of a loss that fails on it."""
+    rows, right = torch.arange(len(labels)), F.one_hot(labels, logits.size(1))
+    return {
         "Ordinary logits work, but logits near 1000 do not: e¹⁰⁰⁰ is too large for a computer.": (
             logits + 1000
         ),
         "It fails when one row's logits are far below another's. Each row needs its own shift.": (
-            logits + 1000 * rows[:, None]
+            logits + 1000 * (rows[:, None] % 2)
+        ),
+        "It fails when all logits are near −1000: every power rounds to 0. Shift those too.": (
+            logits - 1000
         ),
         "It fails when the model is very sure and wrong: the probability rounds to 0 before you "
         "take its logarithm. Use the form of the equation that has no division.": (
-            logits - 1000 * F.one_hot(labels, classes)
+            logits - 1000 * right
+        ),
+        "It fails when the model is very sure and right, which should cost nothing.": (
+            logits + 1000 * right
+        ),
+        "It fails on logits near 10²⁰. Put no limit of your own on a logit or on the loss.": (
+            1e20 * (logits - 20 * right)
         ),
     }
-    for diagnosis, extreme in extremes.items():
-        compare(run(extreme, diagnosis), cross_entropy(extreme, labels), {}, diagnosis)
-
-    logits.requires_grad_()
-    got = run(logits, "Your loss is nan or inf when the logits need a gradient.")
-    expect_gradients(got, cross_entropy(logits, labels), {"logits": logits})
-
-
-@exercise("00.dropout", working=dropout, refuse=[F.dropout, torch.dropout])
-def check_dropout(answer: Any, trial: Trial) -> None:
-    rows, width = trial.sizes(2, least=70)
-    x, share = torch.randn(rows, width), round(trial.random.uniform(0.15, 0.25), 2)
-
-    def run(share: float, training: bool) -> Tensor:
-        with trial.untouched(x=x):
-            got = trial.call(answer, x, share, training)
-        return expect_tensor(got, "the result", {"rows": rows, "width": width})
-
-    compare(run(share, False), x, {}, "When `training` is False, x should come back unchanged.")
-    got = run(share, True)
-    dropped = got == 0
-    found = dropped.double().mean().item()
-    case = f"With share={share}, you set {found:.0%} of the entries to 0."
-    require(
-        dropped.any(),
-        f"{case} Nothing is dropped, although `training` is True. "
-        "Does each entry get a random number of its own?",
-    )
-    require(
-        not (dropped == dropped[0]).all() and not (dropped == dropped[:, :1]).all(),
-        "You drop whole rows or columns together. Each entry needs its own random number.",
-    )
-    require(abs(found - (1 - share)) > CHANCE, f"{case} `share` is the part to drop, not to keep.")
-    require(
-        abs(found - share) < CHANCE,
-        f"{case} Are your random numbers spread evenly from 0 to 1? Those of randn are not.",
-    )
-    kept = x[~dropped]
-    mistakes = {
-        "The survivors are not scaled up, so the average is smaller in training than after.": kept,
-        "You divide the survivors by the share that is dropped, not the share that is kept.": (
-            kept / share
-        ),
-        "You scale the survivors down. They must grow, to make up for the zeros.": (
-            kept * (1 - share)
-        ),
-    }
-    otherwise = f"With share={share}, each survivor should be {1 / (1 - share):.3f} times as large."
-    compare(got[~dropped], kept / (1 - share), mistakes, otherwise)
-    require(
-        not torch.equal(run(share, True) == 0, dropped),
-        "Two calls drop the same entries. Draw new random numbers each time, and set no seed.",
-    )
-    compare(run(0.0, True), x, {}, "With share=0 nothing should change.")
-
-    x.requires_grad_()
-    got = run(share, True)
-    expect_gradients(got, x * (got != 0) / (1 - share), {"x": x})
-
-
-@exercise("00.Classifier", working=Classifier)
-def check_classifier(answer: Any, trial: Trial) -> None:
-    examples, words, width, classes = trial.sizes(4, least=3)
-    share = round(trial.random.uniform(0.15, 0.25), 2)
-    hint = "A module can hold layers only after nn.Module's own __init__ has run."
-    _expect_layers(
-        trial.call(answer, words, width, classes, share, hint=hint),
-        {"hidden": (words, width), "out": (width, classes)},
-    )
-
-    on_self = "`forward` sees only x, and what is stored on self. The mode is in self.training."
-
-    def run(model: nn.Module, x: Tensor, classes: int) -> Tensor:
-        with trial.untouched(x=x):
-            got = trial.call(model, x, hint=on_self)
-        return expect_tensor(got, "the logits", {"examples": len(x), "classes": classes})
-
-    ours = Classifier(words, width, classes, share).eval()
-    theirs = trial.build(answer, words, width, classes, share, like=ours).eval()
-    x = torch.randn(20 * examples, words)
-    got, want = run(theirs, x, classes), ours(x)
-    require(
-        close(run(theirs, x, classes), got),
-        "After model.eval(), two calls give different logits, so dropout is still on. "
-        "A module knows which mode it is in.",
-    )
-    mistakes = {
-        "With no ReLU between them, your two linear layers are only one.": ours.out(ours.hidden(x)),
-        "You return probabilities. Return the logits: the loss does the softmax.": want.softmax(-1),
-        "You apply a ReLU to the logits too, so they can never be negative.": want.relu(),
-    }
-    compare(got, want, mistakes, "In eval mode, x should pass through hidden, a ReLU, and out.")
-    x.requires_grad_()
-    expect_gradients(run(theirs, x, classes), ours(x), {"x": x})
-
-    # An `out` that changes nothing lets us see the hidden layer after its dropout.
-    ours = Classifier(words, width, width, share)
-    theirs = trial.build(answer, words, width, width, share, like=ours).train()
-    theirs.load_state_dict(
-        ours.state_dict() | {"out.weight": torch.eye(width), "out.bias": torch.zeros(width)}
-    )
-    x = torch.randn(4000, words)
-    hidden = ours.hidden(x).relu()
-    got, hidden = run(theirs, x, width)[hidden > 0], hidden[hidden > 0]
-    require(not close(got, hidden), "After model.train(), nothing is dropped.")
-    require(
-        abs((got == 0).double().mean() - share) < CHANCE
-        and close(got[got != 0], hidden[got != 0] / (1 - share)),
-        "Dropout should act once, on the hidden layer, with the share that __init__ was given.",
-    )
-    theirs.load_state_dict(ours.state_dict())
-    require(
-        run(theirs, x, width).all(),
-        "You drop some of the logits. Dropout belongs before the last layer.",
-    )
-
-
-def _expect_layers(model: Any, sizes: dict[str, tuple[int, int]]) -> None:
-    require(isinstance(model, nn.Module), "Your class should be an nn.Module.")
-    for name, wanted in sizes.items():
-        layer: Any = getattr(model, name, None)
-        require(
-            isinstance(layer, nn.Linear),
-            f"Your model has no linear layer called self.{name}. A layer that is not stored on "
-            "self is forgotten when __init__ ends.",
-        )
-        require(
-            (layer.in_features, layer.out_features) == wanted,
-            f"Here self.{name} should turn {wanted[0]} numbers into {wanted[1]}, "
-            f"but yours turns {layer.in_features} into {layer.out_features}.",
-        )

@@ -25,8 +25,15 @@ WRONG = {
         (GIVE_UP, 'return "[UNK]"', "Return a list of strings"),
         (
             "    pieces, start",
-            "    return minibert.tokenizer.wordpiece({})\n    pieces, start",
+            "    return minibert.tokenizer.wordpiece({'[SEP]': 0, '[CLS]': 1})\n    pieces, start",
             "ready-made",
+        ),
+        (ENDS, "range(min(len(word), start + 30), start, -1)", "a greatest length"),
+        ("    pieces, start", "    word = word.lower()\n    pieces, start", "capitals and accents"),
+        (
+            '"##" if start else ""',
+            '"" if word.startswith(word[start:]) else "##"',
+            "cannot continue a word",
         ),
     ],
     "learn_merges": [
@@ -38,6 +45,9 @@ WRONG = {
         (JOIN, REPLACE.format(""), "Compare whole pieces"),
         (JOIN, REPLACE.format(", 1"), "not only the first"),
         ("append(best)", 'append("".join(best))', "list of pairs"),
+        ("sorted(pairs)", 'sorted(pairs, key="".join)', "not by the joined text"),
+        ("list(word)", "list(word.lower())", "characters as they are"),
+        ("range(number)", "range(number or 1)", "one merge too many"),
     ],
     "WindowModel": [
         ("F.relu", "", "no ReLU"),
@@ -46,6 +56,14 @@ WRONG = {
         ("vectors.flatten(1)", "vectors.mT.flatten(1)", "interleave"),
         ("vectors.flatten(1)", "vectors.mean(dim=1)", "end to end"),
         ("self.table(ids)", "self.table.weight.data[ids]", "the table's gradient"),
+        ("flatten(1))))", "flatten(1)))).squeeze()", "With batch = 1"),
+        ("F.relu", "F.relu6", "With large vectors"),
+        ("self.table(ids)", "self.table(ids.view(-1)).view(len(ids), -1)", "views of one text"),
+        (
+            "self.out(F.relu(self.hidden(vectors.flatten(1))))",
+            "F.linear(self.hidden(vectors.flatten(1)).relu(), self.out.weight.data, self.out.bias)",
+            "out.weight's gradient",
+        ),
     ],
     "fewest_pieces": [
         (SHORTEST, "splits[-1]", "whether another is shorter"),
@@ -55,6 +73,9 @@ WRONG = {
         ("[*before, piece]", "[*before, word[start:end]]", "as the vocabulary does"),
         ("[*before, piece]", "[piece, *before]", "does not spell it in order"),
         (ANSWER, "best[max(best)]", "No split spells it"),
+        ("if piece in vocab", "if piece in vocab and end - start <= 10", "of any length"),
+        ("if piece in vocab", "if piece in vocab and piece not in before", "it can be spelled"),
+        ("    best = {0: []}", "    best, word = {0: []}, word.lower()", "capitals and accents"),
     ],
     "gap_examples": [
         (CONTEXTS, "runs[:, : left + right]", "in its own context"),
@@ -62,6 +83,17 @@ WRONG = {
         ("runs[:, left + 1 :]", "runs[:, -right:]", "too wide"),
         ("runs[:, :left],", "runs[:, :left].flip(1),", "in that order"),
         ("    runs = ", "    left, right = right, left\n    runs = ", "come from the left"),
+        ("runs[:, left]", "runs[:, left].squeeze()", "only one example"),
+        (
+            "    return",
+            "    runs = runs.unique_consecutive(dim=0)\n    return",
+            "When tokens repeat",
+        ),
+        (
+            "ids.unfold(0, left + 1 + right, 1)",
+            "ids.as_strided((len(ids) - left - right, left + 1 + right), (1, 1))",
+            "every second id",
+        ),
     ],
     "bigram_table": [
         (COUNT, "counts[ids[:-1], ids[1:]] += 1", "Print the counts"),
@@ -70,6 +102,10 @@ WRONG = {
         ("(ids[:-1], ids[1:])", "(ids[1:], ids[:-1])", "A row is for the earlier token"),
         ("(counts + extra)", "counts", "impossible"),
         ("(ids[:-1], ids[1:])", "(ids, ids.roll(-1))", "not a circle"),
+        ("    totals =", "    counts.fill_diagonal_(0)\n    totals =", "follows itself"),
+        ("    totals =", "    counts.clamp_(max=255)\n    totals =", "With a long text"),
+        ("    totals =", "    extra = max(extra, 1e-3)\n    totals =", "a tiny `extra`"),
+        ("extra * vocab_size)", "extra * vocab_size).squeeze()[:, None]", "a vocabulary of one"),
     ],
     "bits_per_character": [
         ("log2()", "log()", "That is nats"),
@@ -78,6 +114,14 @@ WRONG = {
         ("len(p) + 1", "len(p)", "leave out the space"),
         ("log2().sum()", "log2().mean()", "divide again"),
         ("log2().sum()", "prod().log2()", "rounds to zero"),
+        ("len(p) - 2", 'len(p.lstrip("#"))', "# is a character"),
+        ("probabilities.log2()", "(probabilities + 1e-12).log2()", "a tiny probability"),
+        ("len(p) + 1", "len(p.encode()) + 1", "an accent"),
+        (
+            "    return",
+            '    characters += pieces[0].startswith("##")\n    return',
+            "first piece continues",
+        ),
     ],
 }
 
@@ -98,7 +142,7 @@ RIGHT = {
         while len(found) < number and (pairs := Counter(p for t in texts for p in pairwise(t.split()))):
             a, b = min(pairs, key=lambda p: (-pairs[p], p))
             found.append([a, b])
-            texts = [re.sub(rf"\\b{a} {b}\\b", a + b, t) for t in texts]
+            texts = [re.sub(rf"(?<!\\S){re.escape(a)} {re.escape(b)}(?!\\S)", a + b, t) for t in texts]
         return found
     """,
     "WindowModel": """
@@ -127,6 +171,35 @@ RIGHT = {
     """,
     "bits_per_character": """
         words = sum(piece[:2] != "##" for piece in pieces)
-        return (1 / probabilities).log().sum() / math.log(2) / (words + len("".join(pieces).replace("##", "")))
+        return (1 / probabilities).log().sum() / math.log(2) / (words + len("".join(p.removeprefix("##") for p in pieces)))
     """,
 }
+
+ALSO_RIGHT = {
+    "wordpiece": [("return pieces", "return tuple(pieces)")],
+    "learn_merges": [("return merges", "return tuple(merges)")],
+    "WindowModel": [("vectors.flatten(1)", "vectors.view(len(ids), -1)")],
+    "fewest_pieces": [(SHORTEST, "min(reversed(splits), key=len)")],
+    "gap_examples": [("runs[:, left]", "ids[left : len(ids) - right].int()")],
+    "bigram_table": [("(counts + extra)", "(counts.double() + extra)")],
+    "bits_per_character": [
+        ("probabilities.log2().sum().item()", "sum(math.log(p, 2) for p in probabilities.numpy())")
+    ],
+}
+
+EQUIVALENT = {
+    "learn_merges": {
+        "list(word) -> word": "a string is a sequence of its characters",
+        "break -> continue": "no later turn finds a pair either",
+    },
+    "fewest_pieces": {
+        "range(1, len(word) + 1) -> range(0, len(word) + 1)": "no piece is empty",
+        "len(word) + 1 -> len(word) + 2": "the extra entry is never read",
+    },
+    "gap_examples": {
+        "ids.unfold(0, left + 1 + right, 1) -> ids.unfold(-1, left + 1 + right, 1)": "there is one axis",
+    },
+    "bits_per_character": {
+        "probabilities.log2().sum().item() -> probabilities.log2().sum()": "a tensor of shape () is a number",
+    },
+}  # fmt: skip

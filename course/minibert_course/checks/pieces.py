@@ -5,7 +5,16 @@ from typing import Any
 from .trial import Trial, require
 
 UNK = "[UNK]"
-MOST_LOOKUPS = 20_000  # trying every split of the longest test word takes far fewer
+MOST_LOOKUPS = 100_000  # trying every split of the longest test word takes far fewer
+
+# A word, and a vocabulary that spells it in only one way, as both splitters must. Then the advice.
+ONE_WAY_EXAMPLES = (
+    ("a", "a", "A piece may be a single letter."),
+    ("cats", "c ##a ##t ##s", "There may be as many pieces as letters."),
+    ("aaa", "a ##a", "A piece may be needed twice, and only the first has no ##."),
+    ("Café", "Caf ##é", "Take the characters as they are, capitals and accents too."),
+    ("2.5+", "2. ##5+", "Any character but # may be in a word."),
+)
 
 
 class WatchedVocabulary(set[str]):
@@ -28,11 +37,11 @@ def split_by(answer: Any, trial: Trial, word: str, vocab: set[str]) -> list[str]
     got = trial.call(answer, word, watched, hint=f"That was for {case(word, vocab)}.")
     require(got is not None, f"You return None for {case(word, vocab)}. Is a `return` missing?")
     require(
-        isinstance(got, list) and all(isinstance(piece, str) for piece in got),
+        isinstance(got, list | tuple) and all(isinstance(piece, str) for piece in got),
         f"Return a list of strings, even for one piece or for {UNK}, not {got!r}.",
     )
     require(watched == vocab, "You change `vocab`, and the caller still needs it.")
-    return got
+    return list(got)
 
 
 def case(word: str, vocab: set[str]) -> str:

@@ -3,6 +3,7 @@
 import math
 import string
 from bisect import bisect
+from collections.abc import Iterator
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -10,8 +11,18 @@ import torch
 from torch import Tensor
 
 from .exercise import exercise
-from .pieces import UNK, case, entry, split_by
-from .trial import Trial, close, compare, expect_number, expect_tensor, expect_tuple, require
+from .pieces import ONE_WAY_EXAMPLES, UNK, case, entry, split_by
+from .tokens import wordpiece
+from .trial import (
+    Trial,
+    close,
+    compare,
+    edge_case,
+    expect_number,
+    expect_tensor,
+    expect_tuple,
+    require,
+)
 
 # A word, a vocabulary, the fewest pieces that spell it, and what a longer split gives away.
 SHORTEST_EXAMPLES = (
@@ -21,25 +32,42 @@ SHORTEST_EXAMPLES = (
     ("unable", "un una ##able ##b ##l ##e", 2, "The longest first piece is not always the best."),
     ("abcdef", "abcd a ##b ##ef ##cdef", 2, "The longest last piece is not always the best."),
     ("cats", "cat ca ##ts", 2, ""),
+    ("abcdefgh", "a ab ##bcdefg ##c ##d ##e ##f ##gh ##h", 3, "The best piece may be inside."),
+    ("abcdefghijklm", "abcdefghijklm abcdef ##ghijklm", 1, "A piece may be of any length."),
+)
+UNSPELLABLE_EXAMPLES = (
+    ("cats", "cat s"),
+    ("cats", "##cat ##s"),
+    ("cats", "c ##ts"),
+    ("cats", "cats! ca ##t [UNK]"),
+    ("catcat", "cat"),
+    ("a", ""),
 )
 
 
-def _planted(trial: Trial) -> tuple[str, set[str], int, str]:
+def _planted(trial: Trial, letters: str) -> tuple[str, set[str], int, str]:
     """A word with a known shortest split, since no piece of the vocabulary passes two cuts."""
-    word = "".join(trial.random.sample(string.ascii_lowercase, 9))
-    cuts = [0, *sorted(trial.random.sample(range(1, 9), trial.random.randint(2, 3))), 9]
-    decoys = [
-        (start, end)
-        for start, end in combinations(range(10), 2)
-        if bisect(cuts, end) - bisect(cuts, start) <= 1 and trial.random.random() < 0.5
-    ]
-    return word, {entry(word, *span) for span in [*pairwise(cuts), *decoys]}, len(cuts) - 1, ""
+    while True:
+        length = trial.random.randint(6, 9)
+        word = "".join(trial.random.choices(letters, k=length))
+        cuts = [
+            0,
+            *sorted(trial.random.sample(range(1, length), trial.random.randint(1, 3))),
+            length,
+        ]
+        spans = list(combinations(range(length + 1), 2))
+        too_long = {entry(word, i, j) for i, j in spans if bisect(cuts, j) - bisect(cuts, i) > 1}
+        planted = {entry(word, *span) for span in pairwise(cuts)}
+        decoys = {entry(word, *span) for span in spans if trial.random.random() < 0.5}
+        if not planted & too_long:
+            return word, planted | (decoys - too_long), len(cuts) - 1, ""
 
 
 @exercise("01.fewest_pieces")
 def check_fewest_pieces(answer: Any, trial: Trial) -> None:
     cases = [(word, set(vocab.split()), n, why) for word, vocab, n, why in SHORTEST_EXAMPLES]
-    for word, vocab, fewest, why in cases + [_planted(trial) for _ in range(15)]:
+    cases += [_planted(trial, letters) for letters in (string.ascii_lowercase, "abc", "ab") * 10]
+    for word, vocab, fewest, why in cases:
         got = split_by(answer, trial, word, vocab)
         said = f"For {case(word, vocab)} you give {got}"
         require(
@@ -56,25 +84,40 @@ def check_fewest_pieces(answer: Any, trial: Trial) -> None:
             f"{said}. Every piece but the first must have ##.",
         )
         require(len(got) == fewest, f"{said}, but {fewest} pieces are enough. {why}")
-    for vocab in ({"cat", "s"}, {"##cat", "##s"}, {"c", "##ts"}):
-        got = split_by(answer, trial, "cats", vocab)
+    for word, pieces, why in ONE_WAY_EXAMPLES:
+        vocab = set(pieces.split())
+        got, want = split_by(answer, trial, word, vocab), wordpiece(word, vocab)
+        require(got == want, f"For {case(word, vocab)} you give {got}, not {want}. {why}")
+    for word, pieces in UNSPELLABLE_EXAMPLES:
+        vocab = set(pieces.split())
+        got = split_by(answer, trial, word, vocab)
         require(
             got == [UNK],
-            f"For {case('cats', vocab)} you give {got}. No split spells it, so it is one {UNK}.",
+            f"For {case(word, vocab)} you give {got}. No split spells it, so it is one {UNK}.",
         )
 
 
-def _gap_arguments(trial: Trial) -> tuple[Tensor, int, int]:
-    left, right = trial.sizes(2, least=1)
-    return torch.randint(6, (trial.random.randint(14, 20),)), left, right
+def _gap_cases(trial: Trial) -> Iterator[tuple[Tensor, int, int]]:
+    few, more = trial.sizes(2, least=3)
+    for left, right in ((few, more), (more, few), (1, 1), (0, 1), (1, 0), (0, few), (more, 0)):
+        for examples in (1, trial.random.randint(2, 20)):
+            ids = torch.randint(trial.random.choice([3, 50_000]), (left + right + examples,))
+            yield ids, left, right
 
 
-@exercise("01.gap_examples", arguments=_gap_arguments)
+@exercise("01.gap_examples", cases=_gap_cases)
 def check_gap_examples(answer: Any, trial: Trial) -> None:
     length = trial.random.randint(11, 15)
     ids = torch.randperm(length)  # all different, so that an id tells where it came from
     position_of = ids.argsort()
-    for left, right, offsets in ((2, 1, [-2, -1, 1]), (3, 0, [-3, -2, -1]), (0, 2, [1, 2])):
+    for left, right, offsets in (
+        (2, 1, [-2, -1, 1]),
+        (3, 0, [-3, -2, -1]),
+        (0, 2, [1, 2]),
+        (1, 0, [-1]),
+        (0, 1, [1]),
+        (1, 3, [-1, 1, 2, 3]),
+    ):
         asked = f"With left={left} and right={right}"
         hint = f"{asked}: either may be 0, and x[:-0] is empty."
         with trial.untouched(ids=ids):
@@ -114,13 +157,26 @@ def check_gap_examples(answer: Any, trial: Trial) -> None:
         )
         require((gaps.diff() == 1).all(), f"{asked}, the examples are not in the text's order.")
 
+    edges = {
+        "With room for only one example": (torch.tensor([5, 6, 7]), [[5, 7]], [6]),
+        "When tokens repeat": (torch.tensor([4, 4, 4, 4, 0]), [[4, 4], [4, 4], [4, 0]], [4, 4, 4]),
+        "With every second id of a text": (torch.arange(9)[1::2], [[1, 5], [3, 7]], [3, 5]),
+    }
+    for when, (ids, *want) in edges.items():
+        with edge_case(when):
+            got = expect_tuple(trial.call(answer, ids, 1, 1), "contexts", "answers")
+            for name, found, right in zip(("contexts", "answers"), got, want, strict=True):
+                said = f"For {ids.tolist()}, left=1 and right=1, the {name} should be {right}."
+                compare(found, right, {}, said)
 
-def _bigram_arguments(trial: Trial) -> tuple[Tensor, int, float]:
-    vocab_size = trial.random.randint(5, 9)
-    return torch.randint(vocab_size - 1, (60,)), vocab_size, trial.random.uniform(0.1, 2)
+
+def _bigram_cases(trial: Trial) -> Iterator[tuple[Tensor, int, float]]:
+    size = trial.random.randint(5, 9)
+    for vocab_size, length in ((size, 60), (size, 2), (size, 1), (1, 5), (2, 300), (4 * size, 9)):
+        yield torch.randint(vocab_size, (length,)), vocab_size, 10 ** trial.random.uniform(-2, 2)
 
 
-@exercise("01.bigram_table", arguments=_bigram_arguments)
+@exercise("01.bigram_table", cases=_bigram_cases)
 def check_bigram_table(answer: Any, trial: Trial) -> None:
     ids = torch.tensor([0, 1, 0, 1, 0, 1, 2, 0, 3])
     with trial.untouched(ids=ids):
@@ -154,13 +210,30 @@ def check_bigram_table(answer: Any, trial: Trial) -> None:
         f"{asked}, nothing follows the 3, but your row 3 has a count. The text is not a circle.",
     )
 
+    edges = {
+        "When a token follows itself": ([1, 1, 1], 1.0, [[1 / 2, 1 / 2], [1 / 4, 3 / 4]]),
+        "With one token of text, and so no pairs": ([0], 0.5, [[1 / 2, 1 / 2]] * 2),
+        "With a vocabulary of one": ([0, 0], 0.5, [[1.0]]),
+        "With a large `extra`": ([0, 1], 12.0, [[12 / 25, 13 / 25], [1 / 2, 1 / 2]]),
+        "With a tiny `extra`": ([0, 1], 1e-5, [[1e-5, 1], [1 / 2, 1 / 2]]),
+        "With a long text": ([0] * 2499 + [1], 1.0, [[2499 / 2501, 2 / 2501], [1 / 2, 1 / 2]]),
+    }
+    for when, (text, extra, rows) in edges.items():
+        with edge_case(when):
+            got = trial.call(answer, torch.tensor(text), len(rows), extra)
+            table = expect_tensor(got, "the table", {"previous": len(rows), "next": len(rows)})
+            # In logarithms, so that a small probability must be right too.
+            said = f"The table should be {rows}, but you give {table.tolist()}."
+            compare(table.log(), torch.tensor(rows).log(), {}, said)
 
-def _bits_arguments(trial: Trial) -> tuple[Tensor, list[str]]:
-    pieces = ["a", *trial.random.choices(["the", "un", "##s", "##able", "."], k=40)]
-    return 0.01 + 0.9 * torch.rand(len(pieces)), pieces
+
+def _bits_cases(trial: Trial) -> Iterator[tuple[Tensor, list[str]]]:
+    kinds = ["a", "the", "##s", "##able", ".", "#", "###", "c##", "naïve", "##é", "[UNK]", "1984"]
+    for length in (1, 2, *trial.sizes(2, least=40)):
+        yield (-20 * torch.rand(length) - 0.5).exp(), trial.random.choices(kinds, k=length)
 
 
-@exercise("01.bits_per_character", arguments=_bits_arguments)
+@exercise("01.bits_per_character", cases=_bits_cases)
 def check_bits_per_character(answer: Any, trial: Trial) -> None:
     def run(probabilities: Tensor, pieces: list[str]) -> float:
         given = list(pieces)
@@ -190,8 +263,22 @@ def check_bits_per_character(answer: Any, trial: Trial) -> None:
     otherwise = f"The pieces {pieces}, at 1/2, 1/8, 1/4, 1/2 and 1/2, cost 0.5 bits a character."
     compare(run(probabilities, pieces), 0.5, mistakes, otherwise)
     compare(
-        run(probabilities.repeat(200), pieces * 200),
+        run(probabilities.repeat(600), pieces * 600),
         0.5,
         {},
-        "The same text 200 times over should cost the same for each character.",
+        "The same text 600 times over should cost the same for each character.",
     )
+    edges = {
+        "With one piece": (["the"], [1 / 16], 4 / 4),
+        "When the first piece continues a word": (["##ly", "so"], [1 / 4, 1 / 8], 5 / 5),
+        "When # is a character of the text": (["#", "###", "c##"], [1 / 4, 1 / 4, 1 / 8], 7 / 7),
+        "With punctuation and an accent": (["café", "."], [1 / 16, 1 / 8], 7 / 7),
+        "When a piece comes twice": (["a", "a"], [1 / 2, 1 / 8], 4 / 4),
+        "With a probability of 1": (["a", "b"], [1.0, 1 / 16], 4 / 4),
+        "With a tiny probability": (["a", "b"], [2.0**-98, 1 / 4], 100 / 4),
+    }
+    for when, (pieces, given, want) in edges.items():
+        with edge_case(when):
+            got = run(torch.tensor(given), pieces)
+            said = f"The pieces {pieces}, at {given}, cost {want:g} a character, not {got:.4g}."
+            compare(got, want, {}, said)

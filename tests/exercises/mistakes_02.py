@@ -23,6 +23,13 @@ WRONG = {
         (STATE, "o * memory.tanh(), c", "that you were given"),
         ("f * c", "f * c.detach()", "c's gradient"),
         (STATE, "nn.LSTMCell(x.size(1), h.size(1))(x, (h, c))", "ready-made"),
+        (STATE, "(o * memory.tanh()).squeeze(), memory", "With batch = 1"),
+        (MEMORY, f"({MEMORY}).clamp(-10, 10)", "With a large memory"),
+        (
+            "self.candidate(seen)",
+            "F.linear(seen, self.candidate.weight.data, self.candidate.bias)",
+            "candidate.weight's gradient",
+        ),
     ],
     "best_matches": [
         ("- size + 1", "- size", "the last run"),
@@ -36,6 +43,9 @@ WRONG = {
         (" + bias\n", " + bias.detach()\n", "bias's gradient"),
         ("runs.flatten(2)", "runs.mT.flatten(2)", "the wrong numbers meet"),
         (BEST, "F.conv1d(x.mT, filters.mT, bias).amax(-1)", "ready-made"),
+        (BEST, f"{BEST}.squeeze()", "With words = 1"),
+        (BEST, f"{BEST}.clamp(min=-1e4)", "far below zero"),
+        ("filters.flatten(1)", "filters.view(len(filters), -1)", "transposed tensors"),
     ],
     "Mix": [
         ("nn.Parameter(torch.zeros(layers))", "torch.zeros(layers)", "wrapped in nn.Parameter"),
@@ -45,8 +55,13 @@ WRONG = {
         (SHARES, "torch.zeros(len(states)).softmax(dim=0)", "afresh in `forward`"),
         (SHARES, "self.scores", "raw scores"),
         (SHARES, f"{SHARES} / len(states)", "already sum to one"),
-        (SHARES, f"{SHARES}.tolist()", "`scores` would not learn"),
+        (SHARES, f"{SHARES}.tolist()", "`scores`'s gradient"),
         ("self.gamma * sum", "sum", "leave out gamma"),
+        ("self.gamma * sum", "self.gamma.abs() * sum", "a negative gamma"),
+        ("s * h for", "s * h.squeeze() for", "With states of shape (1,"),
+        ("s * h for", "s * h.detach() for", "layer 0's gradient"),
+        ("s * h for", "h.mul_(s) for", "change `states` in place"),
+        (SHARES, "self.scores.squeeze().softmax(dim=0)", "With one layer"),
     ],
     "read_words": [
         (STEP, "cell(x[:, t], 0 * h, c)", "each step's h"),
@@ -61,6 +76,23 @@ WRONG = {
         ("real[:, t, None]", "real[:, -1 - t if backward else t, None]", "but not `real`"),
         ("real[:, t, None]", "real[0, t]", "row by row"),
         ("real[:, t, None]", "real[:, t]", "needs a second axis"),
+        (
+            "        new_h, new_c",
+            "        if not (backward or real[:, : t + 1].any()):\n            return 0 * x\n        new_h, new_c",
+            "Padding may come first",
+        ),
+        ("real[:, t, None]", "real[:, t, None] & (x[:, t] != 0)", "A vector of zeros is a word"),
+        ("cell(x[:, t],", "cell(x[:, t].squeeze(0),", "With batch = 1"),
+        (
+            "h = c = torch.zeros_like(x[:, 0])",
+            "h = c = torch.zeros_like(x[:, 1])",
+            "With length = 1",
+        ),
+        (
+            "c = torch.where(is_word, new_c, c)",
+            "c = (c if t not in (0, x.size(1) - 1) else c.clone()).copy_(torch.where(is_word, new_c, c))",
+            "backward() fails",
+        ),
     ],
     "two_way_loss": [
         (BACKWARD, "behind[:, :-1].mT, ids[:, 1:]", "read the word already"),
@@ -73,6 +105,9 @@ WRONG = {
         (MEAN, ".sum(1).div(counted.sum(1)).mean()", "short sentence counts for more"),
         (".mT,", ".mT.softmax(1),", "a softmax twice"),
         (MEAN, f"{MEAN} + 0 * counted.sum(1).log().sum()", "a single word"),
+        ("counted = real[:, 1:]", "counted = real[:, 1:] & (forward > 0)", "that they cost 0"),
+        ("(forward + backward)", "(forward + backward).clamp(max=100)", "very sure and wrong"),
+        ("counted.sum()", "counted.squeeze().sum(1).sum()", "With a batch of one"),
     ],
     "fill_gaps": [
         ("ahead[:-2]", "ahead[1:-1]", "a leak"),
@@ -86,6 +121,13 @@ WRONG = {
         (GAPS, f"({PRODUCT}).softmax(1)", "a softmax of probabilities"),
         (GAPS, "(ahead[:-2] * behind[2:] / frequency).softmax(1)", "You multiply the logits"),
         (GAPS, f"(p := {PRODUCT}) / p.sum(1, keepdim=True)", "rounds to zero"),
+        (GAPS, f"{GAPS}.squeeze()", "With three words"),
+        ("frequency.log()", "(frequency + 1e-12).log()", "very rare words"),
+        (
+            "ahead[:-2] + behind[2:]",
+            "ahead[:-2].clamp(max=80) + behind[2:].clamp(max=80)",
+            "surer than the other",
+        ),
     ],
 }
 
@@ -134,3 +176,24 @@ RIGHT = {
         return torch.stack([(row - row.logsumexp(0)).exp() for row in rows])
     """,
 }
+
+ALSO_RIGHT = {
+    "LstmCell": [(MEMORY, "torch.addcmul(f.double() * c, i.double(), g.double())")],
+    "best_matches": [(BEST, "scores.clamp(min=-1e9).max(dim=0).values")],
+    "Mix": [(SHARES, "F.softmax(self.scores, dim=0, dtype=torch.float32)")],
+    "read_words": [(STEP, "cell(x[:, t].masked_fill(~real[:, t, None], 0), h=h, c=c)")],
+    "two_way_loss": [(MEAN, ".double().sum() / (counted.sum() + 1e-9)")],
+    "fill_gaps": [(".softmax(dim=-1)", ".double().log_softmax(dim=-1).exp()")],
+}
+
+EQUIVALENT = {
+    "LstmCell": {"-1 -> 1": "there are two axes"},
+    "Mix": {
+        "dim=0 -> dim=-1": "there is one axis",
+        "zip(shares, states, strict=True) -> zip(shares, states)": "there is a state for each layer",
+        "strict=True -> strict=False": "there is a state for each layer",
+        "zip(shares, states, strict=True) -> zip(states, shares, strict=True)": "a product commutes",
+    },
+    "read_words": {"(:, 0) -> (:, -1)": "only the shape is used"},
+    "fill_gaps": {"-1 -> 1": "there are two axes"},
+}  # fmt: skip

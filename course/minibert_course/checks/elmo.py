@@ -10,7 +10,18 @@ from torch import Tensor, nn
 from minibert.elmo import LayerMix
 
 from .exercise import exercise
-from .trial import Trial, close, compare, expect_gradients, expect_tensor, expect_tuple, require
+from .trial import (
+    Trial,
+    axes_of_one,
+    close,
+    compare,
+    edge_case,
+    expect_gradients,
+    expect_tensor,
+    expect_tuple,
+    require,
+    same,
+)
 
 
 class LstmCell(nn.Module):
@@ -21,42 +32,69 @@ class LstmCell(nn.Module):
         )
 
     def forward(self, x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-        i, f, g, o = self.scores(torch.cat([x, h], dim=-1))
+        i, f, g, o = _scores(self, x, h)
         c = f.sigmoid() * c + i.sigmoid() * g.tanh()
         return o.sigmoid() * c.tanh(), c
 
-    def scores(self, seen: Tensor) -> list[Tensor]:
-        return [layer(seen) for layer in self.children()]
+
+def _scores(cell: Any, *seen: Tensor) -> list[Tensor]:
+    layers = cell.input_gate, cell.forget_gate, cell.candidate, cell.output_gate
+    return [layer(torch.cat(seen, dim=-1)) for layer in layers]
 
 
 def best_matches(x: Tensor, filters: Tensor, bias: Tensor) -> Tensor:
     return F.conv1d(x.mT, filters.mT, bias).amax(dim=-1)
 
 
-@exercise("02.LstmCell", working=LstmCell, refuse=[nn.LSTMCell.forward, nn.LSTM.forward])
+@exercise(
+    "02.LstmCell", working=LstmCell, refuse=[nn.LSTMCell.forward, nn.LSTM.forward, torch.lstm_cell]
+)
 def check_lstm_cell(answer: Any, trial: Trial) -> None:
+    def draw(batch: int, input_width: int, width: int) -> list[Any]:
+        cell = trial.build(answer, input_width, width, like=LstmCell(input_width, width))
+        return [cell, *(torch.randn(batch, size) for size in (input_width, width, width))]
+
     batch, input_width, width = trial.sizes(3)
-    ours = LstmCell(input_width, width)
-    theirs = trial.build(answer, input_width, width, like=ours)
-    x, h, c = (torch.randn(batch, size) for size in (input_width, width, width))
+    cell, x, h, c = draw(batch, input_width, width)
+    _name_the_mistake(_step(trial, cell, x, h, c), cell, x, h, c)
+    edges = {
+        "From a state and a memory of zeros": [cell, x, 0 * h, 0 * c],
+        "With a large memory": [cell, x, h, 30 * c.tanh()],
+        "With large inputs": [cell, 4 * x, h, c],
+        "With another batch": [cell, x[1:], h[1:], c[1:]],
+    }
+    for when, sizes in axes_of_one(batch=batch, input_width=input_width, width=width):
+        edges[when] = draw(*sizes)
+    for when, arguments in edges.items():
+        with edge_case(when):
+            got, want = _step(trial, *arguments), LstmCell.forward(*arguments)
+            require(same(got, want), "Your h and c are not those of the equations.")
 
-    def run() -> list[Tensor]:
-        hint = "Each layer reads x and h joined along the last axis."
-        with trial.untouched(x=x, h=h, c=c):
-            got = expect_tuple(trial.call(theirs, x, h, c, hint=hint), "h", "c")
-        shape = {"batch": batch, "width": width}
-        return [expect_tensor(t, f"the new {n}", shape) for n, t in zip("hc", got, strict=True)]
+    inputs = {"x": x.requires_grad_(), "h": h.requires_grad_(), "c": c.requires_grad_()}
+    require(all(p.requires_grad for p in cell.parameters()), "Leave the layers free to learn.")
+    got, want = _step(trial, cell, x, h, c), LstmCell.forward(cell, x, h, c)
+    expect_gradients(torch.cat(got), torch.cat(want), inputs | dict(cell.named_parameters()))
 
+
+def _step(trial: Trial, cell: nn.Module, x: Tensor, h: Tensor, c: Tensor) -> list[Tensor]:
+    hint = "Each layer reads x and h joined along the last axis."
+    with trial.untouched(x=x, h=h, c=c):
+        got = expect_tuple(trial.call(cell, x, h, c, hint=hint), "h", "c")
+    shape = {"batch": len(h), "width": h.size(1)}
+    return [expect_tensor(t, f"the new {n}", shape) for n, t in zip("hc", got, strict=True)]
+
+
+def _name_the_mistake(got: list[Tensor], cell: Any, x: Tensor, h: Tensor, c: Tensor) -> None:
     def memory(
         *seen: Tensor,
         gate: Callable[[Tensor], Tensor] = torch.sigmoid,
         squash: Callable[[Tensor], Tensor] = torch.tanh,
     ) -> Tensor:
-        i, f, g, _ = ours.scores(torch.cat(seen, dim=-1))
+        i, f, g, _ = _scores(cell, *seen)
         return gate(f) * c + gate(i) * squash(g)
 
-    (got_h, got_c), (new_h, new_c) = run(), ours(x, h, c)
-    i, f, g, o = ours.scores(torch.cat([x, h], dim=-1))
+    (got_h, got_c), (new_h, new_c) = got, LstmCell.forward(cell, x, h, c)
+    i, f, g, o = _scores(cell, x, h)
     i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()
     mistakes = {
         "You return (c, h). The order is (h, c).": new_h,
@@ -85,8 +123,6 @@ def check_lstm_cell(answer: Any, trial: Trial) -> None:
         "Your c is right, but h lacks the output gate.": new_c.tanh(),
     }
     compare(got_h, new_h, mistakes, "Your c is right, but h is not o * tanh(c).")
-    inputs = {"x": x.requires_grad_(), "h": h.requires_grad_(), "c": c.requires_grad_()}
-    expect_gradients(torch.cat(run()), torch.cat(ours(x, h, c)), inputs)
 
 
 @exercise("02.best_matches", working=best_matches, refuse=[F.conv1d, F.conv2d, nn.Conv1d.forward])
@@ -104,7 +140,7 @@ def check_best_matches(answer: Any, trial: Trial) -> None:
             not isinstance(got, torch.return_types.max),
             "`.max(dim)` gives two things, the values and their places. Return the values alone.",
         )
-        return expect_tensor(got, "the result", {"words": words, "count": count})
+        return expect_tensor(got, "the result", {"words": len(x), "count": len(filters)})
 
     scores = F.conv1d(x.mT, filters.mT, bias)
     right = scores.amax(dim=-1)
@@ -137,12 +173,41 @@ def check_best_matches(answer: Any, trial: Trial) -> None:
         ((x, filters[:, :1]), "filters of size 1"),
     ):
         compare(run(*part, bias), best_matches(*part, bias), {}, f"You are wrong for {kind}.")
+    for when, arguments in _edges_of_matching(words, size + 2, width, count, size).items():
+        with edge_case(when):
+            compare(run(*arguments), best_matches(*arguments), {}, "That is not the best score.")
+    x = torch.randn_like(x)  # no two runs alike, since a tie leaves the gradient open
     inputs = {
         "x": x.requires_grad_(),
         "filters": filters.requires_grad_(),
         "bias": bias.requires_grad_(),
     }
     expect_gradients(run(x, filters, bias), best_matches(x, filters, bias), inputs)
+
+
+def _edges_of_matching(*sizes: int) -> dict[str, tuple[Tensor, Tensor, Tensor]]:
+    def draw(words: int, characters: int, width: int, count: int, size: int) -> Any:
+        x, filters = torch.randn(words, characters, width), torch.randn(count, size, width)
+        return x, filters, torch.randn(count)
+
+    words, characters, width, count, size = sizes
+    x, filters, bias = draw(*sizes)
+    edges = {
+        when: draw(some[0], characters, some[1], some[2], size)
+        for when, some in axes_of_one(words=words, width=width, count=count)
+    }
+    return edges | {
+        "When every size is 1": draw(1, 1, 1, 1, 1),
+        "With a long word": draw(1, 60, width, count, size),
+        "When every product is far below zero": (-1e5 * (1 + x.abs()), filters.abs(), bias),
+        "When the best run is all zeros": (F.pad(-x.abs(), (0, 0, 0, size)), filters.abs(), bias),
+        "When all runs tie": (torch.ones_like(x), filters, bias),
+        "When the inputs are transposed tensors, as the weights of nn.Conv1d give": (
+            x.mT.contiguous().mT,
+            filters.mT.contiguous().mT,
+            bias,
+        ),
+    }
 
 
 @exercise("02.Mix", working=LayerMix)
@@ -156,43 +221,63 @@ def check_mix(answer: Any, trial: Trial) -> None:
     require(fresh["gamma"].shape in ((), (1,)), "`gamma` is a single number, for all the layers.")
     require(not fresh["scores"].any(), "Start `scores` at zero, so that no layer is favoured.")
     require(fresh["gamma"] == 1, "Start `gamma` at one, so that a new mix is the plain average.")
+    require(all(p.requires_grad for p in fresh.values()), "Leave both parameters free to learn.")
 
-    ours = LayerMix(layers)
-    ours.gamma = nn.Parameter(torch.ones(fresh["gamma"].shape))
-    theirs = trial.build(answer, layers, like=ours)
-    for shape in (
-        dict(zip(("batch", "length", "width"), sizes, strict=True)),
-        {"words": sizes[0], "width": sizes[1]},
-    ):
-        stack = torch.randn(*shape.values(), layers)
-        states = stack.unbind(dim=-1)
-        hint = "`states` is a tuple of tensors, which may have any number of axes."
-        with trial.untouched(states=stack):
-            got = expect_tensor(trial.call(theirs, states, hint=hint), "the mix", shape)
-        shares = ours.scores.softmax(dim=0)
-        mistakes = {
-            "You leave out gamma.": stack @ shares,
-            "You use the raw scores. A softmax turns them into shares.": (
-                ours.gamma * stack @ ours.scores
-            ),
-            "You divide by the number of layers, but the shares already sum to one.": (
-                ours(states) / layers
-            ),
-            "Your shares stay equal when the scores change. Work them out afresh in `forward`.": (
-                ours.gamma * stack.mean(dim=-1)
-            ),
-            "Gamma is inside your softmax. It scales the finished sum.": (
-                stack @ (ours.gamma * ours.scores).softmax(dim=0)
-            ),
-        }
-        otherwise = "The mix is not gamma times the sum of each layer times its share."
-        compare(got, ours(states), mistakes, otherwise)
-
-    require(got.requires_grad, "The values are right, but no gradient reaches your parameters.")
-    (got.sum() + ours(states).sum()).backward()
-    for name, parameter in theirs.named_parameters():
+    def build(layers: int) -> Any:
+        mix = trial.call(answer, layers)
         require(
-            parameter.grad is not None and close(parameter.grad, ours.get_parameter(name).grad),
-            f"The values are right, but `{name}` would not learn. Avoid .item(), .data and "
-            ".tolist(): autograd cannot follow them.",
+            mix.gamma == 1 and not mix.scores.any(),
+            "A new mix starts with what an earlier one learned. Make its parameters in __init__.",
         )
+        _retrain(mix, gamma=1.7)
+        return mix
+
+    mix, shape = build(layers), dict(zip(("batch", "length", "width"), sizes, strict=True))
+    _checked_mix(mix, trial, shape)
+    with edge_case("After more training, in eval mode, with a negative gamma"):
+        _checked_mix(mix.eval(), trial, shape)
+        _retrain(mix, gamma=-0.6)
+        _checked_mix(mix, trial, shape)
+    shapes = [sizes[:2], sizes[:1], [2, *sizes], [1, sizes[0], 1], [layers, layers]]
+    # A gamma of shape (1,) is one number too, but it gives states of no axes an axis.
+    for other in shapes + [[]] * (mix.gamma.dim() == 0):
+        with edge_case(f"With states of shape {tuple(other)}"):
+            _checked_mix(mix, trial, {f"axis {axis}": size for axis, size in enumerate(other)})
+    with edge_case("With one layer"):
+        _checked_mix(build(1), trial, shape)
+
+    states = tuple(torch.randn(sizes, requires_grad=True) for _ in range(layers))
+    got, want = trial.call(mix.train(), states), LayerMix.forward(mix, states)
+    expect_gradients(got, want, {"`scores`": mix.scores, "`gamma`": mix.gamma})
+    expect_gradients(got, want, {f"layer {layer}": state for layer, state in enumerate(states)})
+
+
+@torch.no_grad()
+def _retrain(mix: Any, gamma: float) -> None:
+    mix.gamma.fill_(gamma)
+    mix.scores.copy_(torch.randperm(len(mix.scores)) - 1.5 + torch.rand(len(mix.scores)) / 2)
+
+
+def _checked_mix(mix: Any, trial: Trial, shape: dict[str, int]) -> None:
+    scores, gamma = mix.scores.detach().clone(), mix.gamma.item()
+    stack = torch.randn(*shape.values(), len(scores))
+    states = tuple(state.clone() for state in stack.unbind(dim=-1))
+    hint = "`states` is a tuple of tensors, which may have any number of axes."
+    with trial.untouched(**{"states": states, "self.scores": mix.scores}):
+        got = expect_tensor(trial.call(mix, states, hint=hint), "the mix", shape)
+    unscaled = stack @ scores.softmax(dim=0)
+    mistakes = {
+        "You leave out gamma.": unscaled,
+        "You use the raw scores. A softmax turns them into shares.": gamma * stack @ scores,
+        "You divide by the number of layers, but the shares already sum to one.": (
+            gamma * unscaled / len(scores)
+        ),
+        "Your shares stay equal when the scores change. Work them out afresh in `forward`.": (
+            gamma * stack.mean(dim=-1)
+        ),
+        "Gamma is inside your softmax. It scales the finished sum.": (
+            stack @ (gamma * scores).softmax(dim=0)
+        ),
+    }
+    otherwise = "The mix is not gamma times the sum of each layer times its share."
+    compare(got, gamma * unscaled, mistakes, otherwise)

@@ -1,124 +1,44 @@
-"""Assignment 02, the parts that the library lacks. Checked by properties and worked values."""
+"""Assignment 02: the two directions' guesses. Checked by properties and worked values."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from .elmo import LstmCell
 from .exercise import exercise
-from .trial import Trial, close, compare, expect_number, expect_tensor, require
-
-Cell = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
-
-
-def _digits_in_state(x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-    """A cell whose state spells out what it has read: after 1, 2 and 3 it is 123."""
-    return 10 * h + x, c
-
-
-def _digits_in_memory(x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-    return -(10 * c + x), 10 * c + x
+from .trial import (
+    Trial,
+    close,
+    compare,
+    edge_case,
+    expect_gradients,
+    expect_number,
+    expect_tensor,
+    require,
+)
 
 
-def _reading_arguments(trial: Trial) -> tuple[Cell, Tensor, Tensor, bool]:
-    batch, length, width = trial.sizes(3, least=4)
-    x, real = torch.randn(batch, length, width), torch.rand(batch, length) < 0.7
-    real[range(batch), torch.randint(length, (batch,))] = True  # every row has a word
-    return LstmCell(width, width), x, real, trial.random.random() < 0.5
+def _loss_cases(trial: Trial) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+    length, vocab = trial.sizes(2, least=5)
+    mixed = [1, length, 2, *trial.random.choices(range(1, length), k=trial.random.randint(1, 8))]
+    for lengths, longest, words, scale in (
+        (mixed, length, vocab, 1),
+        (mixed, length, vocab, 100),
+        ([length - 1], length, vocab, 3),
+        ([2], 2, 2, 1),
+        ([1, 2, 1], length, length - 1, 3),
+        ([length] * 3, length, length, 1),
+    ):
+        ahead, behind = scale * torch.randn(2, len(lengths), longest, words)
+        ids = torch.randint(words, (len(lengths), longest))
+        yield ahead, behind, ids, torch.arange(longest) < torch.tensor(lengths)[:, None]
 
 
-@exercise("02.read_words", arguments=_reading_arguments)
-def check_read_words(answer: Any, trial: Trial) -> None:
-    def run(cell: Cell, x: Tensor, real: Tensor, backward: bool) -> Tensor:
-        hint = (
-            "The cell takes three tensors of the shape (batch, width). real[:, t] has the shape "
-            "(batch,), and needs a second axis to meet them."
-        )
-        with trial.untouched(x=x, real=real):
-            got = trial.call(answer, cell, x, real, backward, hint=hint)
-        shape = dict(zip(("batch", "length", "width"), x.shape, strict=True))
-        return expect_tensor(got, "the states", shape)
-
-    def example(
-        digits: list[int],
-        want: list[int],
-        mistakes: dict[str, list[int]],
-        *,
-        backward: bool = False,
-        cell: Cell = _digits_in_state,
-    ) -> None:
-        x = torch.tensor(digits).double().view(1, -1, 1).repeat(2, 1, 5)
-        got = run(cell, x, x[..., 0] != 9, backward)[0, :, 0]
-        name = "h" if cell is _digits_in_state else "c, and h = -c"
-        said = (
-            f"A toy cell appends each digit that it reads to {name}. Reading {digits} "
-            f"{'backwards' if backward else 'forwards'}{', where 9 is padding,' * (9 in digits)} "
-            f"should give {want}, but you give {[round(n) for n in got.tolist()]}."
-        )
-        compare(got, want, {f"{said} {why}": bad for why, bad in mistakes.items()}, said)
-
-    mistakes = {
-        "Pass each step's h on to the next.": [1, 2, 3],
-        "Record the state after the cell has read the word.": [0, 1, 12],
-        "Record h, and not the memory c.": [0, 0, 0],
-        "Start from zeros.": [11, 112, 1123],
-    }
-    example([1, 2, 3], [1, 12, 123], mistakes)
-    mistakes = {"Pass each step's c on to the next.": [-1, -2, -3]}
-    example([1, 2, 3], [-1, -12, -123], mistakes, cell=_digits_in_memory)
-    mistakes = {
-        "You ignore `backward`.": [1, 12, 123],
-        "Put each state back at the position of its word.": [3, 32, 321],
-    }
-    example([1, 2, 3], [321, 32, 3], mistakes, backward=True)
-    mistakes = {"The result should be zero at padding.": [1, 12, 129]}
-    example([1, 2, 9], [1, 12, 0], mistakes | {"Hold h, but record zeros.": [1, 12, 12]})
-    mistakes = {
-        "The cell reads the padding before it reaches the words.": [921, 92, 0],
-        "You turn the words round, but not `real`.": [0, 92, 9],
-        "You stop at the first padding. Step over it, and read on.": [0, 0, 0],
-    }
-    example([1, 2, 9], [21, 2, 0], mistakes, backward=True)
-    mistakes = {
-        "Padding wipes your state. It should pass through unchanged.": [1, 0, 2],
-        "Zeros in place of the padding still move the state. Keep the old one.": [1, 0, 102],
-    }
-    example([1, 9, 2], [1, 0, 12], mistakes)
-    mistakes = {"You hold h over the padding, but the memory c moves on.": [-1, 0, -192]}
-    example([1, 9, 2], [-1, 0, -12], mistakes, cell=_digits_in_memory)
-
-    cell, x, real, _ = _reading_arguments(trial)
-    real[0], real[1, 0], real[1, 1] = True, False, True
-    for backward in (False, True):
-        together = run(cell, x, real, backward)
-        for row in (0, 1):
-            words = x[row, real[row]][None]
-            alone = run(cell, words, torch.ones(words.shape[:2], dtype=torch.bool), backward)
-            require(
-                close(together[row, real[row]], alone[0]),
-                "A sentence gets other states in a padded batch than alone. Each row has its own "
-                "padding, so decide row by row.",
-            )
-    states = run(_digits_in_state, x.requires_grad_(), real, False)[0, -1].sum()
-    require(
-        states.requires_grad and torch.autograd.grad(states, x)[0][0].all(),
-        "The values are right, but the last state's gradient does not reach every earlier word. "
-        "Avoid .detach() and .data: autograd cannot follow them.",
-    )
-
-
-def _loss_arguments(trial: Trial) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    batch, length, vocab = trial.sizes(3, least=5)
-    lengths = torch.tensor([length, 2, 1, *trial.random.choices(range(1, length), k=batch - 3)])
-    ahead, behind = torch.randn(2, batch, length, vocab)
-    ids = torch.randint(vocab, (batch, length))
-    return ahead, behind, ids, torch.arange(length) < lengths[:, None]
-
-
-@exercise("02.two_way_loss", arguments=_loss_arguments)
+@exercise("02.two_way_loss", cases=_loss_cases)
 def check_two_way_loss(answer: Any, trial: Trial) -> None:
     vocab = trial.random.randint(9, 13)
     ids = torch.randperm(vocab)[:8].view(2, 4)  # all different, so that an id tells its place
@@ -133,7 +53,8 @@ def check_two_way_loss(answer: Any, trial: Trial) -> None:
             isinstance(got, Tensor) and got.requires_grad,
             "Return the loss as a tensor that autograd can follow, with no .item().",
         )
-        return loss, torch.autograd.grad(got, logits, materialize_grads=True)
+        gradients = partial(torch.autograd.grad, materialize_grads=True)
+        return loss, trial.call(gradients, got, logits)
 
     real = torch.ones(2, 4, dtype=torch.bool)
     loss, gradients = run(real)
@@ -191,15 +112,46 @@ def check_two_way_loss(answer: Any, trial: Trial) -> None:
             "If `ahead` always gives the right word 1/2, and `behind` 1/4, the loss is "
             f"ln 2 + ln 4 = 2.079, but you give {float(got):.3f}. {otherwise}",
         )
+    _check_edges_of_loss(answer, trial)
 
 
-def _gap_arguments(trial: Trial) -> tuple[Tensor, Tensor, Tensor]:
-    length, vocab = trial.sizes(2, least=5)
+def _check_edges_of_loss(answer: Any, trial: Trial) -> None:
+    """With two words, a guess costs softplus(−z) if the right one's logit leads by z."""
+    edges = {
+        "With a batch of one": ([[1.0, 2, 3]], [3]),
+        "With one guess each way": ([[1.0, 2]], [2]),
+        "When every row ends in padding": ([[1.0, 2, 3, 4], [-1, 0, 1, 2]], [2, 3]),
+        "When some guesses are so sure and right that they cost 0": ([[200.0, 0, 0, 200]], [4]),
+        "When some guesses are very sure and wrong": ([[-500.0, 0, -500]], [3]),
+        "When the logits at padding are huge": ([[1.0, 2, -1e6, -1e6]], [2]),
+    }
+    for when, (rows, lengths) in edges.items():
+        z = torch.tensor(rows, requires_grad=True)
+        ahead, behind = (torch.stack([0 * z, z], dim=-1) + shift for shift in (0, 1))
+        ids = torch.ones(z.shape, dtype=torch.long)
+        real = torch.arange(z.size(1)) < torch.tensor(lengths)[:, None]
+        costs = [F.softplus(-row[:length]) for row, length in zip(z, lengths, strict=True)]
+        want = torch.cat([row[:-1] + row[1:] for row in costs]).mean()
+        with edge_case(when):
+            with trial.untouched(ahead=ahead, behind=behind, ids=ids, real=real):
+                got = expect_tensor(trial.call(answer, ahead, behind, ids, real), "the loss", {})
+            compare(got, want, {}, f"The loss should be {want:.3f}, but you give {got:.3f}.")
+            expect_gradients(got, want, {"a logit": z})
+
+
+def _guesses(length: int, vocab: int) -> tuple[Tensor, Tensor, Tensor]:
     ahead, behind = torch.randn(2, length, vocab)
     return ahead, behind, torch.randn(vocab).softmax(dim=0)
 
 
-@exercise("02.fill_gaps", arguments=_gap_arguments)
+def _gap_cases(trial: Trial) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    length, vocab = trial.sizes(2, least=5)
+    for sizes in ((length, vocab), (3, vocab), (4, 2), (length, 1), (vocab + 2, vocab), (9, 300)):
+        ahead, behind, frequency = _guesses(*sizes)
+        yield 3 * ahead, 3 * behind, (4 * frequency.log()).softmax(dim=0)
+
+
+@exercise("02.fill_gaps", cases=_gap_cases)
 def check_fill_gaps(answer: Any, trial: Trial) -> None:
     def run(ahead: Tensor, behind: Tensor, frequency: Tensor) -> Tensor:
         with trial.untouched(ahead=ahead, behind=behind, frequency=frequency):
@@ -212,7 +164,7 @@ def check_fill_gaps(answer: Any, trial: Trial) -> None:
         shape = {"length - 2": len(ahead) - 2, "vocab": len(frequency)}
         return expect_tensor(got, "the result", shape)
 
-    ahead, behind, frequency = _gap_arguments(trial)
+    ahead, behind, frequency = _guesses(*trial.sizes(2, least=5))
     got = run(ahead, behind, frequency)
     require(got.min() >= 0, "Some results are negative. Return probabilities, not logarithms.")
     require(
@@ -262,11 +214,27 @@ def check_fill_gaps(answer: Any, trial: Trial) -> None:
             (left * right / frequency).softmax(dim=0)
         ),
     }
-    got = run(ahead.repeat(3, 1), behind.repeat(3, 1), frequency)[0]
+    with edge_case("With three words"):
+        got = run(ahead.repeat(3, 1), behind.repeat(3, 1), frequency)[0]
     yours = " : ".join(f"{74 * share:.0f}" for share in got)
     compare(got, torch.tensor([24, 20, 30]) / 74, mistakes, f"{said} You give {yours}.")
 
-    sure = 2000 * torch.eye(3)
-    got = run(sure[0].repeat(3, 1), sure[1].repeat(3, 1), frequency)
-    otherwise = "You are wrong when the directions are very sure and disagree. Stay with logits."
-    compare(got[0], [3 / 8, 5 / 8, 0], {}, otherwise)
+    with edge_case("With a vocabulary of one"):
+        got = run(torch.randn(4, 1), torch.randn(4, 1), torch.ones(1))
+        compare(got, torch.ones(2, 1), {}, "The only word is certain.")
+    got = run(torch.zeros(3, 3), torch.zeros(3, 3), torch.tensor([1, 1e-15, 3e-15]))
+    rare = "You are wrong for very rare words. Every frequency is above zero, and needs no guard."
+    compare(got[0], [0, 3 / 4, 1 / 4], {}, rare)
+
+    sure, shifts = 2000 * torch.eye(3), torch.tensor([[3000], [-3000], [0], [2000]])
+    extremes = {
+        "the directions are very sure and disagree": (sure[0], sure[1], [3 / 8, 5 / 8, 0]),
+        "one direction is surer than the other": (2 * sure[0], sure[1], [1, 0, 0]),
+        "thousands are added to a whole row": (ahead + shifts, behind, [24 / 74, 20 / 74, 30 / 74]),
+    }
+    for when, (first, second, want) in extremes.items():
+        got = run(first.expand(4, 3).clone(), second.repeat(4, 1), frequency)
+        require(
+            (got - torch.tensor(want)).abs().max() < 0.002,  # float32 is coarse in the thousands
+            f"You are wrong when {when}. Stay with logits, and put no limit on them.",
+        )

@@ -60,7 +60,7 @@ def serving(folder, *arguments):
     environment = os.environ | {"PATH": path, "JUPYTER_RUNTIME_DIR": str(runtime)}
     environment["JUPYTERLAB_WORKSPACES_DIR"] = str(folder / "layouts")
     command = [sys.executable, "-m", "minibert_course", *arguments]
-    command += ["--no-browser", "--ip=127.0.0.1", "--LabApp.expose_app_in_browser=True"]
+    command += ["--no-browser", "--ip=127.0.0.1"]
     with log.open("w") as file:
         server = psutil.Popen(command, env=environment, stdout=file, stderr=subprocess.STDOUT)
 

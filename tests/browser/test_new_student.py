@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from browser.in_lab import menu, notebook, opened, run, save, scroll_to, until
+from browser.in_lab import allow_a_slow_save, menu, notebook, opened, run, scroll_to, until
 from helpers import ROOT, cell, read
 from minibert_course.syllabus import find_unit
 
@@ -29,7 +29,7 @@ def test_from_the_start_page_fail_an_exercise_mend_it_and_hand_in(page, lab):
         expect(output).to_contain_text(verdict)
         expect(output).not_to_contain_text("Traceback")
 
-    save(page)
+    allow_a_slow_save(page)
     receipt = run(page, "course.hand_in")
     expect(receipt).to_contain_text("1 of 7 checks pass")
     expect(receipt).to_contain_text("was last saved at")
@@ -56,7 +56,7 @@ def test_keep_a_log_and_follow_its_question_to_the_lesson(page, lab, tmp_path):
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.insert_text("Translation. I wonder where the two towers are joined.")
     page.keyboard.press("Shift+Enter")
-    save(page)
+    allow_a_slow_save(page)
     receipt = run(page, "course.hand_in")
     expect(receipt).to_contain_text("Answered: 1 of 6 prompts")
     page.screenshot(path=tmp_path / "receipt.png")

@@ -2,7 +2,7 @@
 
 import base64
 import html
-import os
+import secrets
 import subprocess
 import sys
 import time
@@ -18,7 +18,9 @@ from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.files import notebook_bytes, read_notebook
 from minibert_course.grading.checking import LogReport, Report, check_notebook
+from minibert_course.grading.front_end import current_file
 from minibert_course.grading.release import silent_log, without_outputs
+from minibert_course.ledger import wording
 from minibert_course.syllabus import Work
 
 NOT_ON_DISK = (
@@ -27,6 +29,16 @@ NOT_ON_DISK = (
     "upload that where your instructor says. On Colab choose File &gt; Download &gt; Download "
     ".ipynb, and on Kaggle File &gt; Download notebook. Name it {name} if you can. It is graded "
     "like any other, so first run every check from the top, and see that it passes.</p>"
+)
+# A receipt is saved with the notebook, and outlives its truth. So its link is hidden unless
+# front_end.js is watching for edits. A link to the path would open the file, not download it.
+RECEIPT = (
+    '<div class="{token}"><pre style="white-space: pre-wrap">{report}</pre><p>{next_step}</p>'
+    "<p>That is the notebook as it was last saved at {when}. After any change, run this cell "
+    'again.</p><p class="hand-in-link" style="display: none"><a download="{name}" '
+    'href="data:application/x-ipynb+json;base64,{content}"><b>Download {name}</b></a></p>'
+    '<p class="hand-in-outdated" style="display: none"><b>You have changed the notebook since, so '
+    "that file is out of date. Run this cell again.</b></p></div>"
 )
 
 
@@ -42,8 +54,7 @@ def submit(notebook: Path, unit: Work, folder: Path) -> Receipt:
 
     Unfinished work can be handed in too. Earlier copies are kept.
     """
-    report = check_notebook(notebook)
-    content = notebook_bytes(without_outputs(read_notebook(notebook)))
+    report, content = _checked(notebook)
     file = folder / unit.name / unit.assignment.name
     if not (file.exists() and file.read_bytes() == content):
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -55,34 +66,32 @@ def submit(notebook: Path, unit: Work, folder: Path) -> Receipt:
     return Receipt(report, file, f"Upload this file where your instructor says: {file}")
 
 
+def _checked(notebook: Path) -> tuple[Report | LogReport, bytes]:
+    """The report and the file to hand in, of one version: an editor may save during the checks."""
+    while True:
+        before = wording(notebook.read_bytes()) if notebook.is_file() else None
+        report = check_notebook(notebook)
+        content = notebook_bytes(without_outputs(read_notebook(notebook)))
+        if wording(notebook.read_bytes()) == before:
+            return report, content
+
+
 def from_notebook(unit: Work) -> str:
-    """Hand in the notebook that this kernel belongs to, and give the receipt as HTML."""
-    notebook = Path(os.environ.get("JPY_SESSION_NAME", ""))
-    if notebook.suffix != ".ipynb" or not notebook.is_file():
-        notebook = Path(unit.assignment.name)
-    # Colab keeps the notebook in Drive. A file of its name on Colab's disk is not this one.
-    if "google.colab" in sys.modules or not notebook.is_file():
+    """Save and hand in the notebook that this kernel belongs to, and give the receipt as HTML."""
+    token = f"hand-in-{secrets.token_hex(8)}"
+    notebook = current_file(unit, token)
+    if notebook is None:
         return NOT_ON_DISK.format(name=html.escape(unit.assignment.name))
-    read_notebook(notebook)
-    saved = notebook.stat().st_mtime
-    when = time.strftime("%H:%M on %Y-%m-%d", time.localtime(saved))
-    minutes = (time.time() - saved) / 60
-    print(
-        f"{notebook.name} was last saved at {when}, {minutes:.0f} minute(s) ago.\n"
-        "If you have changed it since, save it (Ctrl+S) and run this cell again.\n"
-        "Checking the saved notebook from a clean start..."
-    )
+    print(f"Checking {notebook.name} from a clean start...", flush=True)
+    when = time.strftime("%H:%M on %Y-%m-%d", time.localtime(notebook.stat().st_mtime))
     receipt = submit(notebook, unit, workspace.folder("hand_in"))
-    # A link to the path would open the file in JupyterLab. This one downloads it.
-    address = (
-        "data:application/x-ipynb+json;base64,"
-        + base64.b64encode(receipt.file.read_bytes()).decode()
-    )
-    name = html.escape(receipt.file.name)
-    return (
-        f'<pre style="white-space: pre-wrap">{html.escape(str(receipt.report))}</pre>'
-        f"<p>{html.escape(receipt.next_step)}</p>"
-        f'<p><a download="{name}" href="{address}"><b>Download {name}</b></a></p>'
+    return RECEIPT.format(
+        token=token,
+        report=html.escape(str(receipt.report)),
+        next_step=html.escape(receipt.next_step),
+        when=when,
+        name=html.escape(receipt.file.name),
+        content=base64.b64encode(receipt.file.read_bytes()).decode(),
     )
 
 

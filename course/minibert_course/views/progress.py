@@ -1,6 +1,7 @@
 """Where a student stands in each unit, and which questions in their logs are still open."""
 
 import html
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from IPython.display import HTML
 from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.files import read_notebook
+from minibert_course.ledger import wording
 from minibert_course.logs import own
 from minibert_course.logs.findings import UNANSWERED, Pointer, for_question, for_term
 from minibert_course.logs.reading import Reading
@@ -30,7 +32,10 @@ def progress() -> HTML:
     for folder in sorted(view.root.glob(f"assignments/[!0-9]*{LOG}")):  # a class's own papers
         work = Work(folder.name)
         rows.append([html.escape(work.name), view.cell(work.assignment, view.log, work), "", ""])
-    return HTML(table(["unit", "log", "lesson", "assignment"], rows) + "".join(view.questions()))
+    when = time.strftime("%H:%M on %Y-%m-%d")  # this output is saved, and seen again days later
+    heading = f"<p>Your saved notebooks at {when}. Run this cell again to bring it up to date.</p>"
+    columns = ["unit", "log", "lesson", "assignment"]
+    return HTML(heading + table(columns, rows) + "".join(view.questions()))
 
 
 class _View:
@@ -116,4 +121,10 @@ class _View:
         )
 
     def _ready(self, work: Work) -> str:
-        return "; hand-in file made" * (self.root / "hand_in" / work.name).is_dir()
+        """The file to hand in is set against the copy that was worked on last."""
+        file = self.root / "hand_in" / work.name / work.assignment.name
+        if not file.is_file():
+            return ""
+        latest = max(workspace.worked_on(self.root, work), key=lambda path: path.stat().st_mtime)
+        current = wording(file.read_bytes()) == wording(latest.read_bytes())
+        return "; hand-in file made" if current else "; hand-in file out of date"

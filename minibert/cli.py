@@ -181,6 +181,7 @@ def finetune(
         seed=seed,
     )
     print(json.dumps(report) if as_json else "\n".join(commands.report_lines(report, out)))
+    raise typer.Exit(128 + report["stopped"]["signal"] if "stopped" in report else 0)
 
 
 @app.command()

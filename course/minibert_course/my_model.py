@@ -1,12 +1,20 @@
 """The student's own model: keeping it in models/, and carrying it between computers as a zip."""
 
+import itertools
+import shutil
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.grading.archives import Entry, entries, write_zip
+
+if TYPE_CHECKING:  # torch is slow to import, and adding a release does not need it
+    from minibert.training import Corpus
+    from minibert_course.comparing import Loaded
 
 NAME = "my-bert"
 FILES = ("config.json", "model.safetensors", "tokenizer.json")
@@ -27,6 +35,31 @@ def keep(models: Path, name: str, write: Callable[[Path], None]) -> str:
         Path(scratch, name).rename(models / name)
     earlier = f" The one before is now models/{old.name}." if old else ""
     return f"Saved as models/{name}.{earlier}"
+
+
+def keep_trained(model: Any, corpus: "Corpus", name: str) -> str:
+    """Save a notebook's model as `name`, unless that would put it in a better my-bert's place."""
+    from minibert.checkpoints import save
+
+    models, write = workspace.folder("models"), partial(save, model, corpus.tokenizer)
+    if name != NAME or not (models / NAME).exists():
+        return keep(models, name, write)
+    spare = _spare_name(models)
+    saved = keep(models, spare, write)  # first, since comparing takes seconds
+    if reason := _shortcoming(models, (model, corpus.tokenizer), corpus):
+        return _passed_over(saved, reason, f'course.choose_my_model("{spare}")')
+    saved = keep(models, NAME, write)
+    shutil.rmtree(models / spare)
+    return saved
+
+
+def choose_my_model(name: str) -> None:
+    """Make a copy of models/`name` your my-bert, better or not. The one before is kept."""
+    models = workspace.folder("models")
+    if not (name and (models / name).is_dir() and (files := model_in(models / name))):
+        there = ", ".join(sorted(path.parent.name for path in models.glob("[!.]*/config.json")))
+        raise MinibertError(f"There is no model called {name!r}. You have: {there or 'none'}.")
+    print(add(models.parent, models / name, files))
 
 
 def pack_my_model() -> None:
@@ -55,7 +88,10 @@ def model_in(source: Path) -> dict[str, Entry]:
 
 
 def add(root: Path, source: Path, files: dict[str, Entry]) -> str:
-    """Install `files` as the workspace's my-bert, once they are known to load as a BERT."""
+    """Install `files` as the workspace's my-bert, once they are known to load as a BERT.
+
+    Naming a folder in models/ is choosing it. What comes from elsewhere must be no worse.
+    """
     from minibert.bert import Bert
     from minibert.checkpoints import load
 
@@ -63,11 +99,44 @@ def add(root: Path, source: Path, files: dict[str, Entry]) -> str:
         folder.mkdir()
         for name, file in files.items():
             (folder / name).write_bytes(file.read())
+
+    with tempfile.TemporaryDirectory() as scratch:
+        write(folder := Path(scratch, NAME))
         try:
-            model, _ = load(folder)
+            loaded = load(folder)
         except MinibertError as error:
             raise MinibertError(str(error).replace(str(folder), str(source))) from error
-        if not isinstance(model, Bert):
-            raise MinibertError(f"{source} holds a model that is not a BERT. Nothing was changed.")
+    if not isinstance(loaded[0], Bert):
+        raise MinibertError(f"{source} holds a model that is not a BERT. Nothing was changed.")
+    models = root / "models"
+    chosen = source.is_dir() and source.resolve().parent == models.resolve()
+    if chosen or not (reason := _shortcoming(models, loaded, None)):
+        return keep(models, NAME, write)
+    spare = _spare_name(models)
+    return _passed_over(keep(models, spare, write), reason, f'minibert add "{models / spare}"')
 
-    return keep(root / "models", NAME, write)
+
+def _spare_name(models: Path) -> str:
+    names = (f"{NAME}.new-{number}" for number in itertools.count(1))
+    return next(name for name in names if not (models / name).exists())
+
+
+def _shortcoming(models: Path, new: "Loaded", corpus: "Corpus | None") -> str | None:
+    """A my-bert that is missing or damaged stands in no model's way."""
+    from minibert.checkpoints import load
+    from minibert_course.comparing import shortcoming
+
+    if not (models / NAME).is_dir():
+        return None
+    try:
+        old = load(models / NAME)
+    except MinibertError:
+        return None
+    return shortcoming(new, old, corpus)
+
+
+def _passed_over(saved: str, reason: str, command: str) -> str:
+    return (
+        f"{saved} Your {NAME} stays as it was: {reason}.\n"
+        f"To make this one your {NAME} all the same, run: {command}"
+    )

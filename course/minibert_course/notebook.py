@@ -18,7 +18,7 @@ from minibert_course.experiments.corpus import course_corpus
 from minibert_course.experiments.findings import Finding, findings_table, with_my_model
 from minibert_course.experiments.runner import Experiment
 from minibert_course.lab import put_commands_on_path
-from minibert_course.my_model import my_model, pack_my_model
+from minibert_course.my_model import choose_my_model, my_model, pack_my_model
 from minibert_course.noise import with_typos
 from minibert_course.pinned_checks import checks_in_force
 from minibert_course.profiles import profile, sized
@@ -56,6 +56,7 @@ __all__ = [
     "Finding",
     "check",
     "check_held_back",
+    "choose_my_model",
     "claims_table",
     "course_corpus",
     "crows_pairs",
@@ -136,7 +137,7 @@ def show_source(function: Any) -> None:
 
 
 def hand_in(unit: str) -> None:
-    """Say when this notebook was last saved, check it, and link the file to upload."""
+    """Save this notebook, check it, and link the file to upload."""
     if not _checks.being_graded():
         from minibert_course.grading.hand_in import from_notebook  # nbgrader is slow to import
 

@@ -27,6 +27,7 @@ from minibert.tasks.model import Prediction, TaskModel
 from minibert.tasks.storing import FORMAT, TASK, load_tuned, write_tuned
 from minibert.tasks.tuning import finetune, usual_rate
 from minibert.training import Step, untrained
+from minibert.training.guards import signals_noted
 
 REPORT = "report.json"
 MISTAKES_KEPT, MISTAKES_SHOWN = 20, 5
@@ -44,50 +45,69 @@ def tune_and_report(
     columns: Json,
     **options: Any,
 ) -> Json:
-    """Tune, score and save. `options` are `finetune`'s."""
+    """Tune, score and save. `options` are `finetune`'s.
+
+    After Ctrl-C or SIGTERM the model so far is saved, and its report has "stopped" and no scores.
+    """
     if not task.test:
         raise MinibertError(f"{task.name} has nothing to score on. Give examples with --test.")
-    with new_folder(out) as draft:
+    tuned, steps, saving = None, 0, False
+    with signals_noted(lambda _: len(noted) == 1 and not saving) as noted, new_folder(out) as draft:
         model, tokenizer = load(name)
         model = untrained(model, seed=options["seed"]) if scratch else model
         options["rate"] = options["rate"] or usual_rate(model, frozen=options["frozen"])
         print(f"{task}.", file=sys.stderr)
-        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        with tqdm(total=1.0, bar_format=layout, mininterval=1, delay=0.1) as bar:
-
-            def watch(_: TaskModel, step: Step) -> None:
-                if not math.isfinite(step.losses["task"]):
-                    raise MinibertError("The loss is no longer a number. Try a lower --rate.")
-                bar.update(step.progress - bar.n)
-
-            tuned = finetune(
-                model.to(find_device(name=device)), tokenizer, task, watch=watch, **options
-            )
-        predictions = tuned.predict(task.test)
-        classes = [e.label for e in task.train] if task.shape in CLASSIFYING else []
         report = {
             "format": FORMAT,
             "task": task.name,
             "shape": task.shape,
             "settings": {"model": name, "scratch": scratch, "columns": columns, **options},
-            "examples": {
-                "train": len(task.train),
-                "test": len(task.test),
-                "left_out": task.left_out,
-            },
-            "truncated": {"train": tuned.truncated(task.train), "test": tuned.truncated(task.test)},
-            "classes": dict(Counter(classes).most_common()),
-            "length": tuned.layout.length,
-            "scores": metrics.score(task.shape, task.test, [p.label for p in predictions]),
-            "baselines": baselines(task),
-            "mistakes": _worst_mistakes(task, predictions),
         }
+        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+
+        def watch(so_far: TaskModel, step: Step) -> None:
+            nonlocal tuned, steps
+            if not math.isfinite(step.losses["task"]):
+                raise MinibertError("The loss is no longer a number. Try a lower --rate.")
+            tuned, steps = so_far, step.number
+            if noted:  # Python drops an exception that is raised in a finalizer
+                raise KeyboardInterrupt
+            bar.update(step.progress - bar.n)
+
+        try:
+            with tqdm(total=1.0, bar_format=layout, mininterval=1, delay=0.1) as bar:
+                tuned = finetune(
+                    model.to(find_device(name=device)), tokenizer, task, watch=watch, **options
+                )
+            report |= _results(tuned, task)
+            saving = True
+        except KeyboardInterrupt:
+            if tuned is None or not noted:
+                raise
+            report["stopped"] = {"steps": steps, "signal": noted[0]}
         write_tuned(tuned, draft)
         write_json(draft / REPORT, report)
     return report
 
 
+def _results(tuned: TaskModel, task: Task) -> Json:
+    predictions = tuned.predict(task.test)
+    classes = [e.label for e in task.train] if task.shape in CLASSIFYING else []
+    return {
+        "examples": {"train": len(task.train), "test": len(task.test), "left_out": task.left_out},
+        "truncated": {"train": tuned.truncated(task.train), "test": tuned.truncated(task.test)},
+        "classes": dict(Counter(classes).most_common()),
+        "length": tuned.layout.length,
+        "scores": metrics.score(task.shape, task.test, [p.label for p in predictions]),
+        "baselines": baselines(task),
+        "mistakes": _worst_mistakes(task, predictions),
+    }
+
+
 def report_lines(report: Json, out: Path) -> Iterator[str]:
+    if stopped := report.get("stopped"):
+        yield f"Interrupted after {stopped['steps']:,} steps. The model is in {out}, not scored."
+        return
     counts, cut = report["examples"], report["truncated"]
     yield f"{report['task']}, scored on {counts['test']:,} held-out examples (higher is better):"
     yield " " * 14 + "".join(f"{measure:>13}" for measure in report["scores"])

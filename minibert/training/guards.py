@@ -2,9 +2,11 @@
 
 import errno
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import current_thread, main_thread
+from types import FrameType
 
 import torch
 from filelock import Timeout
@@ -17,14 +19,19 @@ OUT_OF_MEMORY = ("out of memory", "DefaultCPUAllocator")  # torch raises a plain
 
 
 @contextmanager
-def signals_noted() -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM are only noted, so that the step can end. A second one acts at once."""
-    noted: list[int] = []
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+def signals_noted(interrupts: Callable[[FrameType | None], bool]) -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM are only noted, however many come, so that none can break off a save.
 
-    def note(number: int, _: object) -> None:
+    One also raises KeyboardInterrupt if `interrupts` says so of the frame in which it arrives.
+    """
+    noted: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+    before = {number: signal.getsignal(number) for number in numbers}
+
+    def note(number: int, frame: FrameType | None) -> None:
         noted.append(number)
-        signal.signal(number, before[signal.Signals(number)])
+        if interrupts(frame):
+            raise KeyboardInterrupt
 
     try:
         for number in before:

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Collection, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -128,8 +128,8 @@ def _train(
         resume=last,
     )
     if parallel.rank() > 0:
-        with signals_noted() as noted:
-            return record, next((signal for _, signal in _until(steps, noted) if signal), 0)
+        with _stoppable(steps) as followed:
+            return record, next((signal for _, signal in followed if signal), 0)
 
     machine = describe(device, precision) + f", {parallel.processes()} process(es)"
     record.hardware = list(dict.fromkeys([*record.hardware, machine]))
@@ -140,8 +140,9 @@ def _train(
         file=sys.stderr,
     )
     keeper = _Keeper(out, record, task, model)
-    signal = keeper.follow(steps)
-    keeper.conclude()
+    with _stoppable(steps) as followed:
+        signal = keeper.follow(followed)
+        keeper.conclude()
     return record, signal
 
 
@@ -159,13 +160,25 @@ def _task_and_model(settings: Settings, device: torch.device) -> tuple[Pretraini
     return task, task.new_model(**shape)
 
 
-def _until(steps: Iterator[Step], noted: list[int]) -> Iterator[tuple[Step, int]]:
-    """Each step, and the signal, if any process got one, that makes it the last."""
-    for step in steps:
-        signal = int(parallel.largest(noted[0] if noted else 0))
-        yield step, signal if step.progress < 1 else 0
-        if signal:
-            return
+@contextmanager
+def _stoppable(steps: Iterator[Step]) -> Iterator[Iterator[tuple[Step, int]]]:
+    """Each step, and the signal, if any process got one, that makes it the last.
+
+    A second signal stops the run at once only while it has nothing to lose: compiling is slow.
+    """
+    begun = False
+
+    def followed() -> Iterator[tuple[Step, int]]:
+        nonlocal begun
+        for step in steps:
+            begun = True
+            signal = int(parallel.largest(noted[0] if noted else 0))
+            yield step, signal if step.progress < 1 else 0
+            if signal:
+                return
+
+    with signals_noted(lambda _: len(noted) > 1 and not begun) as noted:
+        yield followed()
 
 
 @dataclass
@@ -177,14 +190,14 @@ class _Keeper:
     task: Pretraining
     model: Model
 
-    def follow(self, steps: Iterator[Step]) -> int:
+    def follow(self, steps: Iterator[tuple[Step, int]]) -> int:
         record, signal = self.record, 0
         recent: list[Tensor] = []  # left on the device: reading one would wait for its step
         save_at = time.monotonic() + SECONDS_BETWEEN_SAVES
         layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         bar = tqdm(total=1.0, initial=record.progress, bar_format=layout, mininterval=1)
-        with bar, signals_noted() as noted:
-            for step, signal in _until(steps, noted):
+        with bar:
+            for step, signal in steps:
                 before = record.progress
                 record.steps, record.seconds = step.number, step.seconds
                 record.progress = step.progress

@@ -17,6 +17,7 @@ from safetensors.torch import load
 import minibert
 from helpers import SMALL, python
 from minibert.folders import lock_on
+from minibert.tasks import tuning
 from minibert.training import run
 
 
@@ -96,6 +97,54 @@ def test_a_signal_saves_first(pretrain, unbroken, cli, after_step_3, monkeypatch
     code, _, err = cli("pretrain", "--out", "run", "--resume", "--device", "cpu", *more.split())
     assert code == 0 and "from step 4" in err
     assert_same_run("run", wanted)
+
+
+def test_more_signals_do_not_break_off_the_save(pretrain, unbroken, after_step_3, monkeypatch):
+    wanted = unbroken()
+    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 1000)
+    with monkeypatch.context() as patch:
+        after_step_3(lambda model: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
+        patch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
+        code, out, _ = pretrain("run")
+    assert code == 130 and "Interrupted after 4 steps" in out
+    assert pretrain("run", "--resume")[0] == 0
+    assert_same_run("run", wanted)
+
+
+def test_a_second_signal_stops_a_run_that_has_no_step_to_lose(pretrain, monkeypatch):
+    def compiling(*_, **__):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+        yield pytest.fail("it went on")
+
+    monkeypatch.setattr(run, "train", compiling)
+    assert pretrain("run")[0] == 130 and not Path("run").exists()
+
+
+@pytest.mark.parametrize("during", ["tuning", "scoring", "saving"])
+def test_finetune_keeps_its_model_however_often_it_is_interrupted(
+    cli, tmp_path, monkeypatch, during
+):
+    def interrupt(*_):
+        signal.raise_signal(signal.SIGINT)
+
+    def steps(*args, train=tuning.train, **options):
+        for step in train(*args, **options):
+            yield step
+            if step.number == 2 and during == "tuning":
+                interrupt()
+
+    monkeypatch.chdir(tmp_path)
+    rows = [f"film {n} is {word},{word}" for n in range(10) for word in ("good", "bad")]
+    Path("task.csv").write_text("\n".join(["text,label", *rows]))
+    monkeypatch.setattr(tuning, "train", steps)
+    monkeypatch.setattr(os, "fsync", interrupt)
+    if during == "scoring":
+        monkeypatch.setattr("minibert.tasks.metrics.score", interrupt)
+    code, out, _ = cli("finetune", "bert-small", "--task", "task.csv", "--out", "it", "--epochs", 3)
+    said = {"tuning": "after 2 steps", "scoring": "after 3 steps", "saving": "this model"}[during]
+    assert code == (0 if during == "saving" else 130) and said in out
+    assert cli("predict", "it", "task.csv")[1].count("\n") == 21
 
 
 def test_a_kill_inside_any_write_loses_nothing(pretrain, monkeypatch):

@@ -2,18 +2,19 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from statistics import mean
+from traceback import walk_stack
+from types import FrameType
 from typing import Any
 
 import torch
 from IPython.display import display
 
-import minibert
 from minibert.training import Pretraining
-from minibert_course import my_model, workspace
+from minibert.training.guards import signals_noted
+from minibert_course import my_model
 from minibert_course.views.descriptions import describe_lines
 from minibert_course.views.messages import PlainMessage
 from minibert_course.views.plots import lines_figure
@@ -80,27 +81,51 @@ class _LiveCurve:
         return Picture(png(figure), f"{status}. {describe_lines(lines, **chart)}")
 
 
-@contextmanager
+class _Run:
+    """An interrupt stops the student's loop at once, but waits for the code of this class."""
+
+    def __init__(self, model: Any, task: Pretraining, name: str) -> None:
+        self.model, self.task, self.name = model, task, name
+        self.guard = signals_noted(self._in_the_loop)
+
+    def __enter__(self) -> Callable[[Any], None]:
+        self.curve = _LiveCurve(self.model, self.task)
+        self.noted = self.guard.__enter__()
+        return self.log
+
+    def log(self, loss: Any) -> None:
+        self.curve.log(loss)
+        if self.noted:
+            raise KeyboardInterrupt
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if not isinstance(error, Stopped):  # as it is when the loss is not a number
+                self.curve.read_losses()
+                print(self._keep() if self.curve.losses else "There was nothing to save.")
+            if error is None:
+                self.curve.redraw()
+        finally:
+            self.guard.__exit__(None, None, None)
+        if isinstance(error, KeyboardInterrupt) or (self.noted and error is None):
+            raise Stopped(f"You stopped training after {len(self.curve.losses):,} steps.") from None
+
+    def _keep(self) -> str:
+        return my_model.keep_trained(self.model.eval(), self.task.corpus, self.name)
+
+    @staticmethod
+    def _in_the_loop(frame: FrameType | None) -> bool:
+        """By the stack: a flag would be set an instant too late on the way into `__exit__`."""
+        ours = (_Run.__enter__.__code__, _Run.log.__code__, _Run.__exit__.__code__)
+        return frame is not None and all(it.f_code not in ours for it, _ in walk_stack(frame))
+
+
 def training_run(
     model: Any, task: Pretraining, *, name: str = my_model.NAME
-) -> Iterator[Callable[[Any], None]]:
+) -> AbstractContextManager[Callable[[Any], None]]:
     """Gives a function to call with each step's loss, which keeps the curve up to date.
 
-    When the block ends, or is interrupted, the model is saved as models/`name`. An earlier model
-    of that name is kept beside it.
+    When the block ends, fails or is interrupted, the model is saved as models/`name`. An earlier
+    model of that name is kept beside it. A better my-bert also keeps its name.
     """
-    curve = _LiveCurve(model, task)
-    try:
-        yield curve.log
-    except KeyboardInterrupt:
-        curve.read_losses()
-        kept = _keep(model.eval(), task, name) if curve.losses else "There was nothing to save."
-        raise Stopped(f"You stopped training after {len(curve.losses):,} steps. {kept}") from None
-    curve.read_losses()
-    print(_keep(model.eval(), task, name))
-    curve.redraw()
-
-
-def _keep(model: Any, task: Pretraining, name: str) -> str:
-    save = partial(minibert.save, model, task.corpus.tokenizer)
-    return my_model.keep(workspace.folder("models"), name, save)
+    return _Run(model, task, name)

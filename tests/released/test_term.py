@@ -23,6 +23,7 @@ RIGHT, MIXED, LOOPS, CUT_OFF = "101", "102", "103", "104"
 UNIT, UNIT_WITH_THE_LOOP = "04_attention", "05_gpt"
 # Answers of RIGHT's that break their stub's contract, which only later checks notice.
 CAUGHT_SINCE = {
+    "06_bert": {"BertLayer-check": "it has 1e-12 in place of config.norm_eps"},
     "12_syntax": {"one_child_tree-check": "where every score is 0, the root gets several children"},
 }
 
@@ -108,10 +109,10 @@ def test_grading_afresh_gives_the_same_marks_and_keeps_a_persons(copy_of, cli):
 
 
 def test_a_unit_is_released_again_with_todays_checks(copy_of, cli):
-    root, unit = copy_of("term/class"), "06_bert"
-    shutil.rmtree(root / "source" / unit / "checks")
-    said(cli, "class", "release", root, unit)
-    assert grade(cli, root, unit, "--jobs=1") == scores(GRADES[unit])
+    root = copy_of("term/class")
+    shutil.rmtree(root / "source" / UNIT / "checks")
+    said(cli, "class", "release", root, UNIT)
+    assert grade(cli, root, UNIT, "--jobs=1") == scores(GRADES[UNIT])
     assert_the_same_export(cli, root)
 
 

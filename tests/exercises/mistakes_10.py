@@ -1,7 +1,10 @@
 """Assignment 10. A mistake is (text in the solution, what a student wrote, its diagnosis)."""
 
 POOLED = "(rows * real).sum(dim=(0, 2)) / real.sum()"
+REAL = "attention_mask[:, None, :]"
+RIGHT_PADDED = "attention_mask.sort(descending=True).values[:, None, :]"
 MERGED = "share @ maps @ member.T"
+UNIQUE = "dict(zip(map(tuple, parents), relations)).items()"
 GUESSES = "maps.masked_fill(itself, -1).argmax(dim=-1)"
 BLOCKS = "torch.stack(out_weight.chunk(heads, dim=1))"
 NORMS = "(values @ blocks.mT).norm(dim=-1)"
@@ -18,6 +21,11 @@ WRONG = {
         (POOLED, "rows.mean(dim=(0, 2))", "only its columns"),
         (POOLED, "(rows * real).mean(dim=(0, 2))", "when you divide"),
         (POOLED, "((rows * real).sum(dim=2) / real.sum(dim=2)).mean(dim=0)", "each sentence first"),
+        (REAL, RIGHT_PADDED, "padding on the left"),
+        (POOLED, f"({POOLED}).squeeze()", "With heads = 1"),
+        ("real.sum()", "(real * (rows > 0)).sum((0, 2)).clamp(min=1)", "some rows pick one"),
+        ("1e-30", "1e-3", "its own part"),
+        (POOLED, "minibert.analysis.maps.entropy(maps)", "ready-made"),
     ],
     "between_words": [
         (MERGED, "member @ maps @ member.T", "more to give"),
@@ -29,6 +37,14 @@ WRONG = {
         (MERGED, "share[:, 1:-1] @ maps[1:-1, 1:-1] @ member[:, 1:-1].T", "leading axes"),
         (" - {None}", "", "should have shape"),
         ("own == word", "bool(own) and own == word", "Only word 0"),
+        (MERGED, f"({MERGED}).squeeze(0)", "leading axes (1, "),
+        (
+            MERGED,
+            "share[:, 1:-1] @ maps[..., 1:-1, 1:-1] @ member[:, 1:-1].T.squeeze()",
+            "one word",
+        ),
+        ("in word_ids]", "in [None, *sorted(word_ids[1:], key=lambda w: w is None)]]", "the left"),
+        (MERGED, "minibert.analysis.maps.between_words(maps, word_ids)", "ready-made"),
     ],
     "best_offset": [
         ("parent - child", "child - parent", "wrong sign"),
@@ -39,7 +55,16 @@ WRONG = {
         ("relation is None or", "True or", "every relation"),
         ("labels[child] == relation", "labels[child].startswith(relation)", "nmod:poss"),
         ("len(offsets)", "(len(offsets) + (relation is None))", "count the root"),
-        ("zip(parents, relations, strict=True)", "zip(parents[:1], relations)", "not several"),
+        (
+            "zip(parents, relations, strict=True)",
+            "zip(parents[:1], relations)",
+            "several sentences",
+        ),
+        ("relation is None", "not relation", "exact label ''"),
+        ("labels[child] == relation", "labels[child] in relation", "exact label 'nmod' among"),
+        ("parent is not None", "labels[child] != 'root'", "the root has the label"),
+        ("parent is not None", "parent is not None and abs(parent - child) < 20", "one long arc"),
+        ("zip(parents, relations, strict=True)", UNIQUE, "comes twice"),
     ],
     "parent_hits": [
         ("argmax(dim=-1)", "argmax(dim=-2)", "who is looked at"),
@@ -54,6 +79,9 @@ WRONG = {
             "(guesses == gold) | (guesses[..., gold] == torch.arange(len(gold)))",
             "Only the child",
         ),
+        (".sum(dim=-1)", ".sum(dim=-1).squeeze()", "With layers = 1"),
+        ("maps.masked_fill", "maps.half().masked_fill", "went to [SEP]"),
+        (GUESSES, "minibert.analysis.maps.strongest(maps)", "ready-made"),
     ],
     "weighted_by_norms": [
         (SCALED, "sizes", "do not sum to 1"),
@@ -68,6 +96,13 @@ WRONG = {
         ("blocks.mT)", "blocks.mT).sum(dim=1, keepdim=True)", "heads together"),
         ("weights * norms", "torch.ones_like(weights) * norms", "the weights themselves"),
         ("norms[:, :, None", "norms[:1, :, None", "not a batch"),
+        (
+            "return sizes / sizes.sum(dim=-1, keepdim=True)",
+            f"return ({SCALED}).squeeze(1)",
+            "heads = 1",
+        ),
+        (SCALED, "sizes / (sizes.sum(dim=-1, keepdim=True) + 1e-6)", "an added constant"),
+        ("weights * norms", "weights.clamp(min=1e-3) * norms", "weight of 0"),
     ],
     "rollout": [
         ("(maps.mean(dim=1) + identity) / 2", "maps.mean(dim=1)", "residual connection"),
@@ -78,8 +113,44 @@ WRONG = {
         ("mix @ rolled", "rolled @ mix", "wrong order"),
         ("mix @ rolled", "mix * rolled", "cell by cell"),
         ("mix @ rolled", "mix", "Only the last layer"),
-        ("in attentions:", "in attentions[:2]:", "not five"),
+        ("in attentions:", "in attentions[:2]:", "not sixteen"),
+        ("maps.mean(dim=1)", "maps[:, :2].mean(dim=1)", "Every head"),
+        ("in attentions:", "in (attentions.pop(0) for _ in list(attentions)):", "change the list"),
+        ("return rolled", "return rolled.squeeze(-1)", "With length = 1"),
     ],
+}
+
+ALSO_RIGHT = {
+    "mean_entropy": [
+        ("maps.clamp(min=1e-30)", "(maps + 1e-8)"),
+        ("maps * maps.clamp(min=1e-30).log()", "(maps.double() * maps.log()).nan_to_num()"),
+    ],
+    "between_words": [(MERGED, "torch.einsum('wi,...ij,vj->...wv', share, maps, member)")],
+    "best_offset": [("Counter(offsets)", "Counter(reversed(offsets))")],
+    "parent_hits": [("masked_fill(itself, -1)", "mul(~itself)")],
+    "weighted_by_norms": [
+        (SCALED, "sizes / (sizes.sum(dim=-1, keepdim=True) + 1e-9)"),
+        (SCALED, "sizes.log().softmax(dim=-1)"),
+    ],
+    "rollout": [("mix @ rolled", "mix / mix.sum(dim=-1, keepdim=True) @ rolled")],
+}
+
+EQUIVALENT = {
+    "mean_entropy": {"min=1e-30 -> min=2e-30": "as good a floor"},
+    "best_offset": {
+        "zip(parents, relations, strict=True) -> zip(parents, relations)": "the lengths are equal",
+        "strict=True -> strict=False": "the lengths are equal",
+        "Counter(offsets).most_common(1) -> Counter(offsets).most_common(2)": "the first is taken",
+        "Counter(offsets).most_common(1)[0] -> Counter(offsets).most_common(1)[-1]": "a list of one",
+    },
+    "parent_hits": {
+        "-1 -> -2": "also below every weight",
+        "-1 -> -0": "the same while a word gives some weight to another",
+    },
+    "rollout": {
+        "attentions[0] -> attentions[-1]": "the layers have one shape",
+        "-1 -> -2": "a map is square",
+    },
 }
 
 RIGHT = {

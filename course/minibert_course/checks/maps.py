@@ -2,18 +2,30 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from copy import deepcopy
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from minibert.analysis import maps as library
-
 from .exercise import exercise
+from .maps_padded import edge_batches, random_maps, right_padded
 from .parents import Parents, random_parents
-from .trial import Trial, close, compare, expect_number, expect_tensor, expect_tuple, require
+from .trial import (
+    Trial,
+    axes_of_one,
+    close,
+    compare,
+    edge_case,
+    expect_number,
+    expect_tensor,
+    expect_tuple,
+    require,
+    same,
+)
+from .watching import without
+
+LIBRARY = "minibert.analysis.maps"
 
 
 def mean_entropy(maps: Tensor, attention_mask: Tensor) -> Tensor:
@@ -37,7 +49,8 @@ def best_offset(
 def parent_hits(maps: Tensor, parents: Parents, chosen: list[int]) -> tuple[Tensor, int]:
     children = [word for word in chosen if parents[word] is not None]
     gold = torch.tensor([parents[word] for word in children])
-    return (library.strongest(maps)[..., children] == gold).sum(dim=-1), len(children)
+    guesses = maps.masked_fill(torch.eye(len(parents), dtype=torch.bool), -1).argmax(dim=-1)
+    return (guesses[..., children] == gold).sum(dim=-1), len(children)
 
 
 def _offsets(
@@ -51,10 +64,10 @@ def _offsets(
     )
 
 
-@exercise("10.mean_entropy", working=mean_entropy, refuse=[library.entropy])
+@exercise("10.mean_entropy", working=mean_entropy)
 def check_mean_entropy(answer: Any, trial: Trial) -> None:
     def run(maps: Tensor, real: Tensor) -> Tensor:
-        with trial.untouched(maps=maps, attention_mask=real):
+        with trial.untouched(maps=maps, attention_mask=real), without(LIBRARY):
             got = trial.call(answer, maps, real)
         require(
             maps.all() or not isinstance(got, Tensor) or got.isfinite().all(),
@@ -78,9 +91,8 @@ def check_mean_entropy(answer: Any, trial: Trial) -> None:
     got = run(torch.eye(length).expand_as(maps).clone(), whole)
     require(close(got, 0 * want), "A row that picks one position should have an entropy of 0.")
 
-    real = (torch.arange(length) < length - torch.arange(batch)[:, None]).long()
-    maps = maps * real[:, None, None]
-    maps = maps / maps.sum(dim=-1, keepdim=True)
+    real = right_padded(trial, batch, length)
+    maps = random_maps(real, heads)
     want = mean_entropy(maps, real)
     each = torch.stack([mean_entropy(m[None], r[None]) for m, r in zip(maps, real, strict=True)])
     mistakes = {
@@ -93,21 +105,48 @@ def check_mean_entropy(answer: Any, trial: Trial) -> None:
     otherwise = "Right without padding, and wrong with it. Each real row should count once."
     compare(run(maps, real), want, mistakes, otherwise)
 
+    def expect(when: str, maps: Tensor, real: Tensor, otherwise: str) -> None:
+        with edge_case(when):
+            compare(run(maps, real), mean_entropy(maps, real), {}, otherwise)
 
-@exercise("10.between_words", working=between_words, refuse=[library.between_words])
+    maps[0] = torch.eye(length)[0]
+    expect("When some rows pick one position", maps, real, "They count, with an entropy of 0.")
+    for when, real, heads in edge_batches(trial):
+        otherwise = "Each row at which the mask is 1 should count once, and no other."
+        expect(when, random_maps(real, heads), real, otherwise)
+    maps = (torch.randn(1, 2, 10, 10) / 4 + 7.5 * torch.eye(10)).softmax(dim=-1)
+    whole = torch.ones(1, 10, dtype=torch.long)
+    expect("With many weights below 0.001", maps, whole, "Each still adds its own part.")
+
+
+def _sentences(trial: Trial) -> Iterator[tuple[str, list[int], list[int | None]]]:
+    """How to name the case, the leading axes of its maps, and its word ids."""
+    layers, heads, words = trial.sizes(3)
+    inside = sorted([*range(words), *trial.random.choices(range(words), k=4)])
+    plain, stack = [None, *inside, None], [layers, heads]
+    for leading in (stack, [layers], [*stack, 2], [1, heads], [layers, 1]):
+        yield f"With the leading axes {tuple(leading)}", leading, plain
+    yield "With padding on the right", stack, [*plain, None, None, None]
+    yield "With padding on the left", stack, [None, None, *plain]
+    cut = inside.index(1) + 1
+    yield "With None between two words", stack, [*plain[:cut], None, *plain[cut:]]
+    yield "With one word", stack, [None, 0, 0, None]
+    yield "With twelve words of one piece each", stack, [None, *range(12), None]
+
+
+@exercise("10.between_words", working=between_words)
 def check_between_words(answer: Any, trial: Trial) -> None:
     def run(maps: Tensor, word_ids: list[int | None]) -> Tensor:
-        given, words = list(word_ids), len(set(word_ids) - {None})
+        words = len(set(word_ids) - {None})
         hint = f"word_ids was {word_ids}, and maps may have any number of leading axes."
-        with trial.untouched(maps=maps):
-            got = trial.call(answer, maps, given, hint=hint)
-        require(given == word_ids, "You change `word_ids`, and the caller still needs it.")
-        if isinstance(got, Tensor) and got.shape[-2:] == (words, words):
+        with trial.untouched(maps=maps, word_ids=word_ids), without(LIBRARY):
+            got = trial.call(answer, maps, word_ids, hint=hint)
+        if isinstance(got, Tensor) and got.shape[-2:] == (words, words) and words > 1:
             require(
                 got[..., 0, 1:].isfinite().all() or not got[..., 1:, 1:].isfinite().all(),
                 "Only word 0 gets a NaN, as if it had no pieces. In Python 0 is false, as None is.",
             )
-        leading = dict(zip(("layers", "heads"), maps.shape[:-2], strict=False))
+        leading = dict(zip(("layers", "heads", "texts"), maps.shape[:-2], strict=False))
         shape = leading | {"words that look": words, "words looked at": words}
         return expect_tensor(got, "the result", shape)
 
@@ -135,24 +174,54 @@ def check_between_words(answer: Any, trial: Trial) -> None:
     otherwise = f"For word_ids {word_ids}, your result is wrong. Try the example in the text."
     compare(run(maps, word_ids), want, mistakes, otherwise)
 
-    layers, heads, words = trial.sizes(3)
-    inside = sorted([*range(words), *trial.random.choices(range(words), k=4)])
-    for padding, otherwise in (
-        (0, "One map is right, but not a stack of them. The last two axes are the map's."),
-        (3, "A sentence may be followed by padding. Go by word_ids alone."),
-    ):
-        word_ids = [None, *inside, None, *[None] * padding]
-        maps = torch.randn(layers, heads, len(word_ids), len(word_ids)).softmax(dim=-1)
-        compare(run(maps, word_ids), between_words(maps, word_ids), {}, otherwise)
+    for when, leading, word_ids in _sentences(trial):
+        maps = torch.randn(*leading, len(word_ids), len(word_ids)).relu() + torch.eye(len(word_ids))
+        maps /= maps.sum(dim=-1, keepdim=True)  # with many weights of exactly 0
+        with edge_case(when):
+            otherwise = "Your result is wrong. The last two axes are the map's; go by word_ids."
+            compare(run(maps, word_ids), between_words(maps, word_ids), {}, otherwise)
+
+
+def _treebanks(trial: Trial) -> Iterator[tuple[str, Sequence[Any], Sequence[Any], str | None]]:
+    """How to name the case, and the arguments."""
+    trees = [random_parents(trial, words) for words in trial.sizes(4, least=5)]
+    # Equal labels read from a file are not the same object.
+    names = [["root" if p is None else f"rel{w % 2}" for w, p in enumerate(row)] for row in trees]
+    for relation in ("rel0", "rel1", None):
+        yield "With several sentences, whose arcs are pooled", trees, names, relation
+    left, right = (None, 0, 1), (1, 2, None)
+    labels = ("root", "obj", "obj"), ("obj", "obj", "root")
+    yield "When two offsets tie", (left, right), labels, "obj"
+    yield "When a sentence comes twice", (left, right, right), (*labels, labels[1]), "obj"
+    yield "With a sentence of one word", [[None], left], [["root"], labels[0]], None
+    yield (
+        "With a sentence that lacks the relation",
+        [[1, None], left],
+        [["a", "root"], labels[0]],
+        "obj",
+    )
+    yield "When the root has the label", [left], [["obj"] * 3], "obj"
+    yield "When the root has another label than root", [left], [["top", "obj", "obj"]], None
+    yield "With one long arc", [[None, *[0] * 40]], [["root", *["dep"] * 39, "obj"]], "obj"
+    similar = ["root", "nmod", "nmod:poss", "NMOD", "", "poss"]
+    for relation in similar[1:]:
+        yield (
+            f"With the exact label {relation!r} among {similar}",
+            [[None, *[0] * 5]],
+            [similar],
+            relation,
+        )
 
 
 @exercise("10.best_offset", working=best_offset)
 def check_best_offset(answer: Any, trial: Trial) -> None:
-    def run(parents: list[Any], labels: list[list[str]], relation: str | None) -> tuple[float, ...]:
-        given = deepcopy((parents, labels))
+    def run(
+        parents: Sequence[Any], labels: Sequence[Any], relation: str | None
+    ) -> tuple[float, ...]:
         hint = f"parents was {parents}, and relation was {relation!r}."
-        got = expect_tuple(trial.call(answer, *given, relation, hint=hint), "offset", "share")
-        require(given == (parents, labels), "You change the lists that you were given.")
+        with trial.untouched(parents=parents, relations=labels):
+            got = trial.call(answer, parents, labels, relation, hint=hint)
+        got = expect_tuple(got, "offset", "share")
         return expect_number(got[0], "the offset"), expect_number(got[1], "the share")
 
     labels = ["nsubj", "root", "det", "obj", "det", "amod", "nmod", "det", "amod", "nmod"]
@@ -180,42 +249,47 @@ def check_best_offset(answer: Any, trial: Trial) -> None:
     otherwise = "With relation=None, every word but the root has an arc that counts."
     compare(run([parents], [labels], None), (-1, 2 / 4), mistakes, otherwise)
 
-    trees = [random_parents(trial, words) for words in trial.sizes(4, least=5)]
-    names = [["root" if p is None else "ab"[w % 2] for w, p in enumerate(row)] for row in trees]
-    for relation in ("a", "b", None):
-        (offset, share), counts = run(trees, names, relation), _offsets(trees, names, relation)
-        most = max(counts.values())
-        require(
-            counts[int(offset)] == most and close(share, most / counts.total()),
-            "One sentence is right, but not several. Pool the arcs of them all, and choose once.",
-        )
+    for when, trees, names, relation in _treebanks(trial):
+        with edge_case(when):
+            (offset, share), counts = run(trees, names, relation), _offsets(trees, names, relation)
+            most = max(counts.values())
+            best = [each for each in counts if counts[each] == most]
+            require(
+                offset in best and close(share, most / counts.total()),
+                f"The offset {best[0]} has {most} of the {counts.total()} arcs. "
+                f"You give {offset:g}, with a share of {share:.3f}.",
+            )
 
 
-def _hits_arguments(trial: Trial) -> tuple[Any, ...]:
+def _hits_cases(trial: Trial) -> Iterator[tuple[Any, ...]]:
+    """Maps with some weight on the parents, in rows that sum to less than 1, as between words."""
     layers, heads, words = sorted(trial.sizes(3, least=4))
-    maps = (torch.randn(layers, heads, words, words) + torch.eye(words)).softmax(dim=-1)
-    return maps, random_parents(trial, words), sorted(trial.random.sample(range(words), words - 1))
+    for shape in ((layers, heads, words), (1, heads, 2 * words), (layers, 1, 3), (heads, 2, 2)):
+        count = shape[-1]
+        parents = random_parents(trial, count)
+        drawn = torch.rand(*shape, count).argsort(dim=-1) + 1.0
+        gold = torch.eye(count)[[parent or 0 for parent in parents]]
+        maps = drawn + count * gold * torch.randint(2, (*shape, 1))
+        yield maps / (2 * count**2), parents, trial.random.sample(range(count), max(2, count - 1))
 
 
-@exercise(
-    "10.parent_hits", working=parent_hits, refuse=[library.strongest], arguments=_hits_arguments
-)
+@exercise("10.parent_hits", working=parent_hits, cases=_hits_cases)
 def check_parent_hits(answer: Any, trial: Trial) -> None:
     layers, heads = trial.sizes(2)
-    parents = (2, 2, None, 4, 2, 0)
+    tree = (2, 2, None, 4, 2, 0)
 
     def looking_at(targets: list[int]) -> Tensor:
         """Maps in which word i attends most to `targets[i]`, and least to itself."""
         scores = torch.rand(layers, heads, 6, 6) + 3 * torch.eye(6)[targets] - 2 * torch.eye(6)
         return scores.softmax(dim=-1)
 
-    def run(maps: Tensor, chosen: list[int]) -> tuple[Tensor, float]:
-        with trial.untouched(maps=maps, chosen=chosen):
+    def run(maps: Tensor, chosen: list[int], parents: Parents = tree) -> tuple[Tensor, float]:
+        with trial.untouched(maps=maps, parents=parents, chosen=chosen), without(LIBRARY):
             hint = f"parents was {parents}, and chosen was {chosen}."
             got = trial.call(answer, maps, parents, chosen, hint=hint)
         hits, arcs = expect_tuple(got, "hits", "arcs")
-        hits = hits.double() if isinstance(hits, Tensor) else hits
-        hits = expect_tensor(hits, "the hits", {"layers": layers, "heads": heads})
+        hits = hits.float() if isinstance(hits, Tensor) else hits
+        hits = expect_tensor(hits, "the hits", {"layers": len(maps), "heads": maps.size(1)})
         return hits, expect_number(arcs, "the number of arcs")
 
     perfect, children = looking_at([2, 2, 0, 4, 2, 0]), [0, 1, 3, 4]
@@ -236,6 +310,8 @@ def check_parent_hits(answer: Any, trial: Trial) -> None:
     require(arcs == 2, "You count an arc for the root, so even a perfect head scores below 100%.")
     hits, arcs = run(perfect, [5])
     require((hits == 1).all() and arcs == 1, "You skip a word whose parent is word 0.")
+    hits, arcs = run(looking_at([2, 2, 5, 4, 2, 0]), [2, 3])
+    require((hits == 1).all(), "You give the root a hit for looking at the last word.")
     for chosen in ([2], []):
         hits, arcs = run(perfect, chosen)
         require(not hits.any() and arcs == 0, f"With chosen={chosen} there is nothing to count.")
@@ -246,3 +322,21 @@ def check_parent_hits(answer: Any, trial: Trial) -> None:
     perfect[layer, head], want[layer, head] = looking_at([1, 2, 0, 5, 3, 0])[0, 0], 1
     otherwise = "A head misses three of four arcs, and you count otherwise. Only the child guesses."
     compare(run(perfect, children)[0], want, {}, otherwise)
+
+    def expect(when: str, maps: Tensor, chosen: list[int], parents: Parents = tree) -> None:
+        with edge_case(when):
+            hits, arcs = parent_hits(maps, parents, chosen)
+            require(
+                same(run(maps, chosen, parents), (hits, arcs)),
+                f"You should count the hits {hits.tolist()}, of {arcs} arcs.",
+            )
+
+    for when, (some_layers, some_heads) in axes_of_one(layers=layers, heads=heads):
+        expect(when, perfect[:some_layers, :some_heads].clone(), children)
+    expect("With `chosen` out of order", perfect, [5, 2, 0, 4], list(tree))
+    expect("When nearly all the weight went to [SEP]", perfect / 1e9, children)
+    expect(
+        "When the root is word 0", looking_at([1, 0, 0, 1, 5, 3]), [0, 1, 2, 3], [None, *[0] * 5]
+    )
+    expect("With two words", torch.tensor([[[[0.9, 0.1], [0.2, 0.3]]]]), [0, 1], [1, None])
+    expect("With one word", torch.ones(layers, heads, 1, 1), [0], [None])

@@ -1,22 +1,42 @@
 """Assignment 10, what the library lacks: norms and rollout. By properties and worked values."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .exercise import exercise
-from .trial import Trial, close, compare, expect_tensor, require
+from .maps_padded import random_maps, right_padded
+from .trial import Trial, axes_of_one, close, compare, edge_case, expect_tensor, require
 
 
-def _norms_arguments(trial: Trial) -> tuple[Tensor, ...]:
-    batch, heads, length, head_width = trial.sizes(4)
+def _layer(batch: int, heads: int, length: int, head_width: int) -> tuple[Tensor, ...]:
+    """Weights, values and W. As in a model, the values are a transposed view."""
     weights = torch.randn(batch, heads, length, length).softmax(dim=-1)
-    width = heads * head_width
-    return weights, torch.randn(batch, heads, length, head_width), torch.randn(width, width)
+    values, width = torch.randn(batch, length, heads, head_width), heads * head_width
+    return weights, values.transpose(1, 2), torch.randn(width, width) + width * torch.eye(width)
 
 
-@exercise("10.weighted_by_norms", arguments=_norms_arguments)
+def _norms_cases(trial: Trial) -> Iterator[tuple[Tensor, ...]]:
+    batch, heads, length, head_width = trial.sizes(4)
+    yield _layer(batch, heads, length, head_width)
+    yield _layer(heads, heads, heads, heads)
+    yield _layer(1, length, batch, 1)
+    _, values, out_weight = _layer(3, heads, 6, head_width)
+    yield random_maps(right_padded(trial, 3, 6).flip(1), heads), values, out_weight
+
+
+def _with_norms(norms: Tensor, head_width: int) -> tuple[Tensor, Tensor]:
+    """Values and a W that give these norms: W undoes a stretch of the values, and then rotates."""
+    batch, heads, length = norms.shape
+    _, values, matrix = _layer(batch, heads, length, head_width)
+    stretch = 0.5 + 2 * torch.rand(heads, 1, head_width)
+    values *= norms[..., None] / values.norm(dim=-1, keepdim=True) * stretch
+    return values, torch.linalg.qr(matrix).Q / stretch.flatten()
+
+
+@exercise("10.weighted_by_norms", cases=_norms_cases)
 def check_weighted_by_norms(answer: Any, trial: Trial) -> None:
     def run(weights: Tensor, values: Tensor, out_weight: Tensor) -> Tensor:
         with trial.untouched(weights=weights, values=values, out_weight=out_weight):
@@ -34,7 +54,9 @@ def check_weighted_by_norms(answer: Any, trial: Trial) -> None:
     def shares(sizes: Tensor) -> Tensor:
         return sizes / sizes.sum(dim=-1, keepdim=True)
 
-    run(*_norms_arguments(trial))
+    batch, heads, length, head_width = trial.sizes(4, least=3)
+    weights, values, matrix = _layer(batch, heads, length, head_width)
+    run(weights, values, matrix)
 
     # With even weights, every row is the norms' own shares. Here they are 3, 5, 6 and 2, 5, 3.
     even = torch.full((1, 2, 3, 3), 1 / 3)
@@ -64,31 +86,52 @@ def check_weighted_by_norms(answer: Any, trial: Trial) -> None:
     want = shares(norms)[:, None].expand_as(even)
     compare(run(even, values, matrix), want, mistakes, otherwise)
 
-    # A rotation keeps every length, so here each norm is the one that its value was given.
-    weights, values, matrix = _norms_arguments(trial)
-    units, rotation = values / values.norm(dim=-1, keepdim=True), torch.linalg.qr(matrix).Q
-    require(
-        close(run(weights, units, rotation), weights),
-        "When all the norms are equal, the maps should be the weights themselves.",
-    )
-    lengths = torch.rand(*values.shape[:-1], 1) + 0.1
-    ratios = run(weights, units * lengths, rotation) / weights
-    require(
-        close(shares(ratios), shares(lengths.mT).expand_as(ratios)),
-        "One sentence is right, but not a batch. Each sentence and head has its own norms.",
-    )
+    def expect(weights: Tensor, norms: Tensor, head_width: int, otherwise: str) -> None:
+        got = run(weights, *_with_norms(norms, head_width))
+        compare(got, shares(weights * norms[:, :, None]), {}, otherwise)
+
+    norms = torch.rand(batch, heads, length) + 0.5
+    otherwise = "When all the norms are equal, the maps should be the weights themselves."
+    expect(weights, norms**0, head_width, otherwise)
+    otherwise = "One sentence is right, but not a batch. Each sentence and head has its own norms."
+    expect(weights, norms, head_width, otherwise)
+    otherwise = "Each cell should be its weight times its column's norm, over the row's total."
+    sizes = {"batch": batch, "heads": heads, "length": length, "head_width": head_width}
+    for when, (texts, count, positions, features) in axes_of_one(**sizes):
+        with edge_case(when):
+            part = shares(weights[:texts, :count, :positions, :positions])
+            expect(part, norms[:texts, :count, :positions], features, otherwise)
+    with edge_case("With a weight of 0 on padding, and a value that is all zeros"):
+        position = torch.arange(length)
+        expect(shares(weights * (position != 0)), norms * (position != 1), head_width, otherwise)
+    with edge_case("With norms near 0.001, which an added constant would distort"):
+        expect(weights, norms / 1000, head_width, otherwise)
+    with edge_case("With norms near 100,000"):
+        expect(weights, norms * 1e5, head_width, otherwise)
 
 
-def _rollout_arguments(trial: Trial) -> tuple[Any, ...]:
+def _attentions(layers: int, batch: int, heads: int, length: int) -> list[Tensor]:
+    return list((3 * torch.randn(layers, batch, heads, length, length)).softmax(dim=-1))
+
+
+def _rollout_cases(trial: Trial) -> Iterator[tuple[Any, ...]]:
     layers, batch, heads, length = trial.sizes(4, least=3)
-    return (tuple((3 * torch.randn(layers, batch, heads, length, length)).softmax(dim=-1)),)
+    yield (tuple(_attentions(layers, batch, heads, length)),)
+    yield (_attentions(heads, heads, heads, heads),)
+    yield (_attentions(1, 1, layers, length),)
+    yield ([random_maps(right_padded(trial, batch, 6).flip(1), 1) for _ in range(layers)],)
 
 
-@exercise("10.rollout", arguments=_rollout_arguments)
+@exercise("10.rollout", cases=_rollout_cases)
 def check_rollout(answer: Any, trial: Trial) -> None:
-    def run(*layers: Tensor) -> Tensor:
+    def run(*layers: Tensor, kind: type = list) -> Tensor:
+        given = kind(layers)
         with trial.untouched(**{f"attentions[{i}]": maps for i, maps in enumerate(layers)}):
-            got = trial.call(answer, layers, hint=f"Each layer was {tuple(layers[0].shape)}.")
+            got = trial.call(answer, given, hint=f"Each layer was {tuple(layers[0].shape)}.")
+        require(
+            list(map(id, given)) == list(map(id, layers)),
+            "You change the list `attentions`, and the caller still needs it.",
+        )
         batch, _, length, _ = layers[0].shape
         return expect_tensor(got, "R", {"batch": batch, "positions": length, "tokens": length})
 
@@ -127,8 +170,8 @@ def check_rollout(answer: Any, trial: Trial) -> None:
     otherwise = "One layer is right, but not two. Try the example in the text."
     compare(got, quarters([4, 0, 0], [2, 2, 0], [1, 1, 2]), mistakes, otherwise)
 
-    ((first, second, *_),) = _rollout_arguments(trial)
-    both, idle = run(first, second), torch.eye(first.size(-1)).expand_as(first).clone()
+    first, second, third = _attentions(3, *trial.sizes(3, least=3))
+    both, idle = run(first, second, kind=tuple), torch.eye(first.size(-1)).expand_as(first).clone()
     require(
         close(both[-1:], run(first[-1:], second[-1:])),
         "A sentence's result depends on the rest of its batch. Which axis holds the heads?",
@@ -138,7 +181,17 @@ def check_rollout(answer: Any, trial: Trial) -> None:
         "Your rows sum to 1 with two heads, but not with more.",
     )
     require(
-        close(run(idle, first, idle, second, idle), both),
-        "Two layers are right, but not five. A layer in which each position looks at itself "
+        close(run(idle, first, *[idle] * 12, second, idle), both),
+        "Two layers are right, but not sixteen. A layer in which each position looks at itself "
         "should change nothing.",
     )
+    require(
+        close(run(first, second, third, third), run(third) @ run(third) @ both),
+        "Two layers are right, but not four. Each M goes on the left of all that came before.",
+    )
+    with edge_case("With heads = 1"):
+        alone = torch.stack([run(head) for head in first.split(1, dim=1)])
+    require(close(run(first), alone.mean(dim=0)), "Every head should count the same in the mean.")
+    with edge_case("With length = 1"):
+        ones = torch.ones(2, 3, 1, 1)
+        compare(run(ones, ones), ones[:, 0], {}, "The one position comes wholly from itself.")

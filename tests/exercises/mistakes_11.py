@@ -1,6 +1,7 @@
 """Assignment 11. A mistake is (text in the solution, what a student wrote, its diagnosis)."""
 
 COUNTED = "attention_mask[:, None, :, None] * marked[:, None, None, :]"
+RIGHT_PADDED = "attention_mask.sort(descending=True).values["
 RATIO = "sum(dim=(0, 2, 3))\n    return received / marked.sum()"
 COSINE = "F.cosine_similarity(old, new, dim=-1).mean(dim=0)"
 EVEN = "    scores = scores.masked_fill(off[:, None, None], 0.0)\n"
@@ -8,6 +9,10 @@ MIXED = "scores.softmax(dim=-1) @ value"
 REPLACED = "torch.where(off[:, None, None], {}, scores.softmax(dim=-1)) @ value"
 TAIL = "range(mended, changed + 1)"
 BEST = "best = max(trials, key=trials.get)"
+REORDERED = "left = sorted((h for h in left if h != best), key=trials.get, reverse=True)"
+LEVELLED = "scores.masked_fill(off[:, None, None], 0.0)"
+PADDING = "attention_mask[:, None, None, :] == 0"
+MASKED = f"scores.masked_fill({PADDING}, -torch.inf)"
 TAKE = "chosen.append(best)"
 
 WRONG = {
@@ -27,6 +32,9 @@ WRONG = {
             "the texts' ratios",
         ),
         ("(0, 2, 3)", "(1, 2, 3)", "should have shape"),
+        ("attention_mask[", RIGHT_PADDED, "padding on the left"),
+        ("return received", "return received.squeeze()", "With heads = 1"),
+        ("marked.sum()", "marked.sum(1).clamp(min=1).sum()", "has nothing marked"),
     ],
     "map_cosine": [
         (".flatten(2)", "", "should have shape"),
@@ -40,6 +48,9 @@ WRONG = {
             "into one vector. Take each",
         ),
         (".mean(dim=0)", ".sum(dim=0)", "Take their mean"),
+        ("attention_mask[", RIGHT_PADDED, "padding on the left"),
+        (".mean(dim=0)", ".mean(dim=0).squeeze()", "With heads = 1"),
+        (".mean(dim=0)", ".clamp(min=0.01).mean(dim=0)", "a cosine of 0"),
     ],
     "attention_without": [
         ("(off[", "(~off[", "True means disabled"),
@@ -52,6 +63,11 @@ WRONG = {
         (MIXED, REPLACED.format("attention_mask[:, None, None] / key.size(2)"), "less than 1"),
         ("None], 0.0)", "None], -torch.inf)", "NaN"),
         (MIXED, "F.scaled_dot_product_attention(query, key, value)", "ready-made"),
+        ("attention_mask[", RIGHT_PADDED, "padding on the left"),
+        (MIXED, f"({MIXED}).squeeze(0)", "With batch = 1"),
+        ("(off[", "((off & ~off.all())[", "every head off"),
+        ("scores.softmax(dim=-1)", "F.normalize(scores.exp(), p=1, dim=-1)", "in the thousands"),
+        ("-torch.inf", "-100", "far below zero"),
     ],
     "confirmed_gain": [
         ("- right.float()", "- right.float().mean()", "how easy the choosing examples are"),
@@ -63,6 +79,10 @@ WRONG = {
         ("right_without.size(1)", "right_without.size(0)", "heads, the best is"),
         ("{layer + 1}-{head + 1}", "{layer}-{head}", "from 0"),
         ("again[best]", "again[best].clamp(min=0)", "on the rest. You give 0.000"),
+        ("flatten(0, 1)", "squeeze().flatten(0, 1)", "With layers = 1"),
+        ("again[best]", "again[found == found.max()].mean()", "When heads tie"),
+        ("changes[:, choosing]", "changes[:, choosing].squeeze(1)", "one choosing example"),
+        ("changes[:, ~choosing]", "changes[:, ~choosing].squeeze(1)", "one confirming example"),
     ],
     "sign_test": [
         (TAIL, "[mended]", "Add that of more"),
@@ -74,6 +94,12 @@ WRONG = {
         ("mended + broken", "len(before)", "stay the same"),
         ("/ 2**changed", "* 0.5**changed", "Python's integers"),
         ("return sum", "return changed and sum", "p is 1"),
+        (
+            "changed = mended",
+            "if mended and not broken:\n        return 0\n    changed = mended",
+            "5 mended",
+        ),
+        ("/ 2**changed", "/ 2**changed + 1e-9", "round or approximate"),
         (
             "return sum",
             "from scipy.stats import binom\n    binom.sf(1, 2, 0.5)\n    sum",
@@ -99,21 +125,67 @@ WRONG = {
         ("return chosen", "return sorted(chosen)", "in the order"),
         ("< floor", "< score([]) - tolerance", "measure [] twice"),
         ("while left", "while True", "All of the heads may go"),
+        ("- tolerance", "- (tolerance or 2)", "tolerance of 0,"),
+        ("- tolerance", "- int(tolerance)", "tolerance of 0.5"),
+        ("< floor", "< floor - 0.001", "by a hair"),
+        ("if trials[best]", "if not trials[best] or trials[best]", "a trial scores 0"),
+        ("list(heads)", "[heads[0], *heads[1:]]", "With no heads"),
+        ("left.remove(best)", REORDERED, "depends on which others are gone"),
     ],
+}
+
+ALSO_RIGHT = {
+    "share_ratio": [("marked.sum()", "(marked.sum().double() + 1e-9)")],
+    "map_cosine": [("(before * real).flatten(2)", "(before * real).view(*before.shape[:2], -1)")],
+    "attention_without": [
+        ("-torch.inf", "-10_000"),
+        ("-torch.inf", "torch.finfo(scores.dtype).min"),
+        ("softmax(dim=-1)", "softmax(dim=-1, dtype=torch.float32)"),
+    ],
+    "confirmed_gain": [("found.argmax()", "len(found) - 1 - found.flip(0).argmax()")],
+    "sign_test": [
+        (
+            "return sum",
+            "return 1 - sum(math.comb(changed, k) for k in range(mended)) / 2**changed  # ",
+        )
+    ],
+    "prune": [
+        ("return chosen", "return tuple(chosen)"),
+        ("score([*chosen, head])", "torch.tensor(score(names=(head, *chosen)))"),
+        ("< floor", "< floor - 1e-9"),
+    ],
+}
+
+EQUIVALENT = {
+    "map_cosine": {
+        "F.cosine_similarity(old, new, dim=-1) -> F.cosine_similarity(new, old, dim=-1)": "symmetric"
+    },
+    "attention_without": {
+        "-2 -> 2": "the same axis",
+        f"{LEVELLED} -> {LEVELLED.replace('fill', 'fill_')}": "the scores are its own",
+        f"{LEVELLED} -> {LEVELLED.replace('0.0', '1.0')}": "any equal scores give even weights",
+        f"{MASKED} -> {MASKED.replace('fill', 'fill_')}": "the scores are its own",
+        f"{PADDING} -> {PADDING.replace('==', '<=')}": "a mask holds only 0 and 1",
+    },
+    "confirmed_gain": {
+        "found[best].item() -> found[best]": "a tensor will do for a number",
+        "again[best].item() -> again[best]": "a tensor will do for a number",
+    },
+    "sign_test": {"changed + 1 -> changed + 2": "the added term is 0"},
 }
 
 RIGHT = {
     "share_ratio": """
         got = even = 0
-        for text, n, columns in zip(maps, attention_mask.sum(1), marked):
-            got = got + text[:, :n][:, :, columns].sum((1, 2))
-            even = even + n * columns.sum() / n
+        for text, real, columns in zip(maps, attention_mask == 1, marked):
+            got = got + text[:, real][:, :, columns].sum((1, 2))
+            even = even + real.sum() * columns.sum() / real.sum()
         return got / even
     """,
     "map_cosine": """
         cosines = []
-        for a, b, n in zip(before, after, attention_mask.sum(1)):
-            a, b = a[:, :n, :n], b[:, :n, :n]
+        for a, b, real in zip(before, after, attention_mask == 1):
+            a, b = a[:, real][..., real], b[:, real][..., real]
             cosines.append((a * b).sum((1, 2)) / (a.norm(dim=(1, 2)) * b.norm(dim=(1, 2))))
         return sum(cosines) / len(cosines)
     """,

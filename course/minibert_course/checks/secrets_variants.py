@@ -3,15 +3,59 @@
 By properties and worked values.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .exercise import exercise
-from .trial import Trial, close, compare, expect_number, expect_tuple, require
-from .watching import without
+from .trial import (
+    Trial,
+    axes_of_one,
+    close,
+    compare,
+    edge_case,
+    expect_number,
+    expect_tuple,
+    require,
+)
+from .watching import stopped_if_endless, without
+
+Measure = Callable[[set[str]], Any]
+
+
+def _gains(
+    answer: Any, trial: Trial, table: Tensor, right: Tensor, choosing: Tensor
+) -> tuple[str, float, float]:
+    with trial.untouched(right_without=table, right=right, choosing=choosing):
+        got = trial.call(answer, table, right, choosing, hint="Booleans cannot be subtracted.")
+    name, first, second = expect_tuple(got, "head", "gain", "confirmed gain")
+    require(isinstance(name, str), f'A head\'s name is a string such as "3-1", not {name!r}.')
+    return name, expect_number(first, "a gain"), expect_number(second, "a gain")
+
+
+def _expect_a_winner(
+    answer: Any,
+    trial: Trial,
+    shape: tuple[int, int],
+    winners: list[tuple[int, int]],
+    examples: tuple[int, int] = (9, 14),
+) -> None:
+    """Heads mend some answers and break others. Only `winners` get every choosing answer right."""
+    choosing = torch.randperm(sum(examples)) < examples[0]
+    right, table = torch.rand(len(choosing)) < 0.6, torch.rand(*shape, len(choosing)) < 0.6
+    table[..., choosing.nonzero()[0]] = False
+    for winner in winners:
+        table[winner] |= choosing
+    name, *gains = _gains(answer, trial, table, right, choosing)
+    rows = {f"{layer + 1}-{head + 1}": table[layer, head] for layer, head in winners}
+    require(name in rows, f"The best head is {' or '.join(rows)}. You give {name}.")
+    for gain, part, which in zip(gains, (choosing, ~choosing), ("choosing", "other"), strict=True):
+        want = (rows[name][part].sum() - right[part].sum()) / part.sum()
+        otherwise = f"Head {name} gains {want:.4f} on the {which} examples. You give {gain:.4f}."
+        compare(gain, want, {}, otherwise)
 
 
 @exercise("11.confirmed_gain")
@@ -31,11 +75,7 @@ def check_confirmed_gain(answer: Any, trial: Trial) -> None:
         table[0, 0] = marks(found - 1, 15)  # the best on the rest, and on all the examples
         table[-1, -1] = marks(-11, 0)  # the largest change
         right, choosing = marks(0, 0), order < 20
-        with trial.untouched(right_without=table, right=right, choosing=choosing):
-            got = trial.call(answer, table, right, choosing, hint="Booleans cannot be subtracted.")
-        name, *gains = expect_tuple(got, "head", "gain", "confirmed gain")
-        first, second = (expect_number(gain, "a gain") for gain in gains)
-        require(isinstance(name, str), f'A head\'s name is a string such as "3-1", not {name!r}.')
+        name, first, second = _gains(answer, trial, table, right, choosing)
 
         want = f"{layer + 1}-{head + 1}"
         wrong_names = {
@@ -68,6 +108,25 @@ def check_confirmed_gain(answer: Any, trial: Trial) -> None:
     expect(fewer, more, trial.random.randint(3, 7), -trial.random.randint(1, 5), others=0)
     expect(more, fewer, -trial.random.randint(1, 3), 0, others=-6)
 
+    won = partial(_expect_a_winner, answer, trial)
+    for when, (layers, heads) in axes_of_one(layers=fewer, heads=more):
+        with edge_case(when):
+            won((layers, heads), [(layers - 1, heads - 1)])
+    with edge_case("With a single head"):
+        won((1, 1), [(0, 0)])
+    with edge_case("When heads tie"):
+        won((fewer, more), [(0, 3), (2, 0), (3, 1)], (9, 200))
+    with edge_case("With one choosing example"):
+        won((fewer, more), [(0, 0)], (1, 14))
+    with edge_case("With one confirming example"):
+        won((more, fewer), [(more - 1, 0)], (9, 1))
+    with edge_case("With 12 layers of 16 heads, and 1,000 examples"):
+        won((12, 16), [(10, 13)], (601, 399))
+    with edge_case("When no head changes any answer"):
+        right = torch.tensor([True, True, True, False])
+        name, *gains = _gains(answer, trial, right.repeat(1, 2, 1), right, torch.arange(4) < 2)
+        require(name in ("1-1", "1-2") and close(gains, [0, 0]), "Any head will do, and gains 0.")
+
 
 def _answers(mended: int, broken: int, right: int = 0, wrong: int = 0) -> tuple[Tensor, Tensor]:
     pairs = torch.tensor([[False, True], [True, False], [True, True], [False, False]])
@@ -76,11 +135,13 @@ def _answers(mended: int, broken: int, right: int = 0, wrong: int = 0) -> tuple[
     return before, after
 
 
-def _sign_arguments(trial: Trial) -> tuple[Tensor, Tensor]:
-    return _answers(*trial.sizes(4, least=trial.random.randint(5, 40)))
+def _sign_cases(trial: Trial) -> Iterator[tuple[Tensor, Tensor]]:
+    few, many, right, wrong = sorted(trial.sizes(4, least=trial.random.randint(2, 6)))
+    for mended, broken in ((few, many), (wrong, few), (many, many), (few, 0), (0, few), (1, 1)):
+        yield _answers(mended, broken, right, wrong)
 
 
-@exercise("11.sign_test", arguments=_sign_arguments)
+@exercise("11.sign_test", cases=_sign_cases)
 def check_sign_test(answer: Any, trial: Trial) -> None:
     def run(*counts: int, hint: str = "") -> float:
         before, after = _answers(*counts)
@@ -103,16 +164,46 @@ def check_sign_test(answer: Any, trial: Trial) -> None:
     otherwise = "A change that breaks more than it mends should get a large p: for 1 and 3, 15/16."
     compare(run(1, 3, 2, 2), 15 / 16, {}, otherwise)
     compare(run(0, 0, 3, 2, hint="No answer changed."), 1, {}, "If no answer changes, p is 1.")
-    # An odd number of tosses gives a majority of heads just half of the time.
-    half = trial.random.randint(550, 560)
-    hint = f"{2 * half + 1} answers changed. Python's integers can hold 2 to that power."
-    otherwise = "Your p is right for a few changed answers, and wrong for a thousand. An overflow?"
-    compare(run(half + 1, half, hint=hint), 0.5, {}, otherwise)
+    for mended, broken, p in ((5, 0, 1 / 32), (0, 4, 1), (2, 2, 11 / 16), (1, 0, 1 / 2)):
+        got = run(mended, broken)
+        compare(got, p, {}, f"With {mended} mended and {broken} broken, p is {p:g}, not {got:g}.")
+
+    # To within 1%, since logarithms of factorials keep few digits in float32.
+    for mended, broken, p in ((651, 450, 7.526e-10), (1, 1100, 1)):
+        hint = f"{mended + broken} answers changed. Python's integers can hold 2 to that power."
+        got = run(mended, broken, hint=hint)
+        require(
+            abs(got / p - 1) < 0.01,
+            f"With {mended} mended and {broken} broken, p is {p:.3g}, not {got:.3g}. Does a number "
+            "overflow, or do you round or approximate?",
+        )
+
+
+def _planted(trial: Trial, heads: list[str], order: list[str], taken: int) -> Measure:
+    """Scores under which the rounds take `order`, until the one after `taken` falls below -2.
+
+    A rival does worse, or ties from later in `heads`, whatever it scored in an earlier round.
+    Beyond the round that should stop, the scores recover.
+    """
+    path = [0, *trial.random.choices(range(-2, 3), k=taken), -3]
+    behind = {
+        (size, head): trial.random.choice([0, 1, 9]) for size in range(len(path)) for head in heads
+    }
+
+    def measure(off: set[str]) -> float:
+        size = len(off)
+        if size >= len(path):
+            return 0
+        rivals = off - set(order[:size])
+        early = (heads.index(head) < heads.index(order[size - 1]) for head in rivals)
+        return path[size] - sum(behind[size, head] for head in rivals) - sum(early)
+
+    return measure
 
 
 @exercise("11.prune")
 def check_prune(answer: Any, trial: Trial) -> None:
-    def run(heads: list[str], measure: Callable[[set[str]], float], tolerance: float) -> list[str]:
+    def run(heads: list[str], measure: Measure, tolerance: float) -> list[str]:
         asked: list[set[str]] = []
 
         def score(names: Any) -> float:
@@ -128,14 +219,16 @@ def check_prune(answer: Any, trial: Trial) -> None:
             return measure(set(names))
 
         given = list(heads)
-        got = trial.call(answer, given, score, tolerance, hint="All of the heads may go, or none.")
-        require(isinstance(got, list), f"Return a list, not a {type(got).__name__}.")
+        with stopped_if_endless(trial, "Does each round take a head, or else stop?"):
+            hint = "All of the heads may go, or none, and there may be none to try."
+            got = trial.call(answer, given, score, tolerance, hint=hint)
+        require(isinstance(got, list | tuple), f"Return a list, not a {type(got).__name__}.")
         require(all(name in heads for name in got), f"Return names from `heads`, not {got}.")
         require(given == heads, "You change `heads`, and the caller still needs it.")
         repeats.extend(sorted(names) for i, names in enumerate(asked) if names in asked[:i])
-        return got
+        return list(got)
 
-    def costing(*costs: float, whole: float = 80) -> Callable[[set[str]], float]:
+    def costing(*costs: float, whole: float = 80) -> Measure:
         """Each of the heads a, b, c and d has its own cost, whatever else is disabled."""
         return lambda off: whole - sum(costs[names.index(name)] for name in off)
 
@@ -177,7 +270,11 @@ def check_prune(answer: Any, trial: Trial) -> None:
         run([a, b, c], costing(-5, 4, 9), 1),
         [a, b],
         f"If disabling {a} gains 5 points, {b} and {c} cost 4 and 9, and the tolerance is 1",
-        ([a], "A gain has raised your bar. It stays at `tolerance` below the whole model's score."),
+        (
+            [a],
+            "A gain has raised your bar, or you gave up on a head that failed once. The bar stays "
+            "at `tolerance` below the whole model's score, and each round tries all that are left.",
+        ),
     )
     require(run(names, costing(5, 6, 7, 8), 1) == [], "If every head costs too much, none goes.")
     got = run(names, costing(0, 0, 0, 0), 1)
@@ -189,6 +286,25 @@ def check_prune(answer: Any, trial: Trial) -> None:
         == sorted(costs),
         "Your pruning goes wrong when the scores are negative, as minus a loss would be.",
     )
+    hair = 2**-12
+    for case, heads, measure, tolerance, want in (
+        ("With a tolerance of 0", names, costing(1, 0, -1, 2), 0, [c, b, a]),
+        ("With a tolerance of 0.5", names, costing(0.5, 0.25, 0.25, 2), 0.5, [b, c]),
+        ("When scores differ by a hair", names, costing(1 + hair, 1, 9, 9), 2, [b]),
+        ("When a trial scores 0", names, costing(2, 1, 3, 9, whole=1), 3, [b, a]),
+        ("With scores near -100,000", names, costing(2, 1, 3, 9, whole=-1e5), 3, [b, a]),
+        ("With one head", [a], costing(1), 2, [a]),
+        ("With no heads", [], costing(), 2, []),
+    ):
+        with edge_case(case):
+            got = run(heads, measure, tolerance)
+        expect(got, want, case)
+    for taken in (2, 4, 5, 6):
+        heads = trial.random.sample(["1-1", "1-11", "11-1", "1-2", "2-1", "10-3"], 6)
+        order = trial.random.sample(heads, 6)
+        got = run(heads, _planted(trial, heads, order, taken), 2)
+        case = f"When the cost of each of {heads} depends on which others are gone, and trials tie"
+        expect(got, order[:taken], case)
     require(
         not repeats, f"The results are right, but you measure {min(repeats, default=[])} twice."
     )

@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from minibert.data.catalogue import fetch
+from minibert.data.contamination import is_tested_on
 from minibert.errors import MinibertError
 
 # In characters, because not every language has spaces between its words.
@@ -38,8 +39,12 @@ def labelled_reviews(source: str) -> list[tuple[str, bool]]:
 
 
 def documents_from(paragraphs: Iterable[str]) -> Iterator[str]:
-    """Join short paragraphs to the next and cut long ones, so that any layout of prose will do."""
-    tidy = filter(None, (" ".join(unicodedata.normalize("NFC", p).split()) for p in paragraphs))
+    """Join short paragraphs to the next and cut long ones, so that any layout of prose will do.
+
+    A task's test text is left out here, while it can still be told from its neighbours.
+    """
+    spaced = (" ".join(unicodedata.normalize("NFC", p).split()) for p in paragraphs)
+    tidy = (paragraph for paragraph in spaced if paragraph and not is_tested_on(paragraph))
     opening: list[str] = []
     size = 0
     while size < 10 * LONGEST_DOCUMENT and (paragraph := next(tidy, "")):
@@ -76,15 +81,17 @@ def split_documents(documents: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the documents to train on and to hold out, in an order set by their text.
 
     Copies of a held-out document are dropped, or the model would be tested on text it had read.
+    Nor is a task's test text trained on.
     """
-    facts = ((hashlib.sha256(text.encode()).digest()[:8], len(text)) for text in documents)
-    table = np.fromiter(facts, dtype=[("hash", "S8"), ("length", np.int64)])
+    facts = ((hashlib.sha256(d.encode()).digest()[:8], len(d), is_tested_on(d)) for d in documents)
+    table = np.fromiter(facts, dtype=[("hash", "S8"), ("length", np.int64), ("tested", bool)])
     hashes, size = table["hash"], table["length"].sum()
     if size < SMALLEST_CORPUS:
         problem = f"is too small, at {size:,} characters" if size else "is empty"
         raise MinibertError(
             f"The corpus {problem}. Give at least {SMALLEST_CORPUS:,} characters of text "
-            "(about 1,000 words); a model needs millions of words to learn much."
+            "(about 1,000 words) that no task is tested on; a model needs millions of words to "
+            "learn much."
         )
     _, distinct = np.unique(hashes, return_index=True)
     distinct = distinct[table["length"][distinct] > LONGEST_SENTENCE]  # a pair takes two sentences
@@ -95,7 +102,10 @@ def split_documents(documents: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
         )
     held_out = distinct[: max(2, round(len(distinct) * HELD_OUT_SHARE))]
     shuffled = hashes.argsort(kind="stable")
-    return shuffled[~np.isin(hashes[shuffled], hashes[held_out])], held_out
+    train = shuffled[~np.isin(hashes[shuffled], hashes[held_out]) & ~table["tested"][shuffled]]
+    if not len(train):
+        raise MinibertError("The corpus is all text that a task is tested on. Give other text.")
+    return train, held_out
 
 
 def held_out_sentences() -> list[str]:

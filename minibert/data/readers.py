@@ -11,6 +11,7 @@ from typing import Any
 
 from charset_normalizer import from_path
 
+from minibert.data.contamination import is_tested_on
 from minibert.data.documents import documents_from
 from minibert.errors import MinibertError, UnavailableError
 
@@ -97,7 +98,7 @@ def _paragraphs(path: Path) -> Iterator[str]:
     try:
         with path.open(encoding=_encoding(path)) as file:
             for line in iter(partial(file.readline, LONGEST_PARAGRAPH), ""):
-                paragraph += line
+                paragraph += "" if is_tested_on(line) else line  # a file may hold a text a line
                 if line.isspace() or len(paragraph) > LONGEST_PARAGRAPH:
                     yield paragraph
                     paragraph = ""

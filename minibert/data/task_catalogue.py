@@ -1,7 +1,7 @@
 """Opening a task: one of the catalogue's by its name, or the user's own file."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -9,10 +9,13 @@ from xml.etree import ElementTree
 
 from minibert.data.catalogue import fetch
 from minibert.data.columns import read_examples, with_one_spelling
-from minibert.data.documents import labelled_reviews
+from minibert.data.contamination import HASHES, hashes_of
+from minibert.data.documents import default_documents, labelled_reviews, split_documents
 from minibert.data.examples import CLASSIFYING, Example, Task, split_task
 from minibert.data.samples import attach_punctuation, subjectivity_sentences
 from minibert.errors import MinibertError
+
+SENTIMENTS = ("negative", "positive")
 
 
 def open_task(
@@ -67,9 +70,19 @@ def _texts(labelled: list[tuple[str, str]]) -> Task:
     return split_task("", "single", examples)
 
 
-def _reviews(source: str) -> Task:
-    names, rows = ("negative", "positive"), labelled_reviews(source)
-    return _texts([(re.sub(r"(\s|<br />)+", " ", text), names[good]) for text, good in rows])
+def _rotten_tomatoes() -> Task:
+    rows = labelled_reviews("rotten_tomatoes")
+    return _texts([(re.sub(r"\s+", " ", text), SENTIMENTS[good]) for text, good in rows])
+
+
+def _imdb() -> Task:
+    """These reviews open the default corpus, so the test is the part that it holds out."""
+    documents, labels = default_documents(), [good for _, good in labelled_reviews("imdb")]
+    train, test = (
+        [Example(text=documents[n], label=SENTIMENTS[labels[n]]) for n in part if n < len(labels)]
+        for part in split_documents(documents)
+    )
+    return Task(name="", shape="single", train=train, test=test)
 
 
 def _subjectivity() -> Task:
@@ -100,8 +113,8 @@ _sick = partial(_files, "sick/SICK_train.txt", "sick/SICK_test_annotated.txt")
 _ewt = "ud_english_ewt/en_ewt-ud-{}.conllu".format
 
 TASKS: dict[str, Callable[[], Task]] = {
-    "rotten_tomatoes": partial(_reviews, "rotten_tomatoes"),
-    "imdb": partial(_reviews, "imdb"),
+    "rotten_tomatoes": _rotten_tomatoes,
+    "imdb": _imdb,
     "subjectivity": _subjectivity,
     "cad_snli": partial(
         _files, "cad_snli/all_combined/train.tsv", "cad_snli/all_combined/test.tsv"
@@ -115,3 +128,13 @@ TASKS: dict[str, Callable[[], Task]] = {
     "wnut17": partial(_files, "wnut17/wnut17train.conll", "wnut17/emerging.test.annotated"),
     "squadshifts": partial(_files, "squadshifts/new_wiki_v1.0.json", "xquad/xquad.en.json"),
 }
+
+
+def tested_texts(task: Task) -> Iterator[str]:
+    for example in task.test:
+        parts = (example.text, example.pair, " ".join(example.words), *example.choices)
+        yield from filter(None, parts)
+
+
+if __name__ == "__main__":
+    HASHES.write_bytes(hashes_of(text for name in TASKS for text in tested_texts(open_task(name))))

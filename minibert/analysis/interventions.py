@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from minibert.analysis.rows import NO_WORD, Text, outputs, require_bert, row_of
+from minibert.analysis.rows import Text, outputs, require_bert, row_of
 from minibert.devices import device_of
 from minibert.errors import MinibertError
 from minibert.modes import evaluating
@@ -76,16 +76,16 @@ def attention_gradients(
     generator, device = torch.Generator().manual_seed(seed), device_of(model)
     sizes: dict[str, list[Tensor]] = {"[SEP]": [], "words": []}
     for text in listed(texts):
-        ids, word_ids = row_of(model, tokenizer, text)
-        inside = (word_ids != NO_WORD).nonzero()[:, 0]
+        ids, _, segments, at_sep, in_text = row_of(model, tokenizer, text)
+        inside = in_text.nonzero()[:, 0]
         count = max(1, round(MASK_RATE * len(inside)))
         hidden = inside[torch.randperm(len(inside), generator=generator)[:count]]
         shown = ids.index_fill(0, hidden, tokenizer.mask_id)[None].to(device)
         with evaluating(model):
-            out = model(shown, output_attentions=True)
+            out = model(shown, token_type_ids=segments[None].to(device), output_attentions=True)
         logits = model.token_logits(out.last_hidden_state[0, hidden])
         loss = F.cross_entropy(logits, ids[hidden].to(device))
         by_key = torch.cat(torch.autograd.grad(loss, out.attentions)).abs().mean(dim=(1, 2)).cpu()
-        sizes["[SEP]"].append(by_key[:, -1])
+        sizes["[SEP]"].append(by_key[:, at_sep].mean(dim=1))
         sizes["words"].append(by_key[:, inside].mean(dim=1))
     return {kind: torch.stack(each).mean(dim=0) for kind, each in sizes.items()}

@@ -12,7 +12,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from minibert.analysis.rows import NO_WORD, Text, outputs, row_of
+from minibert.analysis.rows import Text, outputs, row_of
 from minibert.errors import MinibertError
 from minibert.tokenizer import Tokenizer, listed
 
@@ -22,11 +22,11 @@ def text_vectors(
 ) -> dict[str, Float[Tensor, "texts layers width"]]:
     """One vector for each text at each layer, pooled by "first", "last", "mean" and "max".
 
-    In a BERT the first position is [CLS] and the last [SEP]. The mean and max leave those out.
+    In a BERT the first position is [CLS] and the last [SEP]. The mean and max leave marks out.
     """
     rows, pooled = [row_of(model, tokenizer, text) for text in listed(texts)], {}
     for index, states in outputs(model, rows):
-        pieces = states[:, rows[index].word_ids != NO_WORD]
+        pieces = states[:, rows[index].in_text]
         pooled[index] = torch.stack([states[:, 0], states[:, -1], pieces.mean(1), pieces.amax(1)])
     stacked = torch.stack([pooled[index] for index in range(len(rows))], dim=1)
     return dict(zip(("first", "last", "mean", "max"), stacked, strict=True))

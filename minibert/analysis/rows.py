@@ -1,4 +1,8 @@
-"""Running a model over texts that are already cut into words, in batches with no padding."""
+"""Running a model over texts that are already cut into words, in batches with no padding.
+
+For a BERT, a [SEP] written inside a text makes it a pair: [CLS] A [SEP] B [SEP], with B in
+segment 1. The marks at the two ends may be written or left out.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +15,7 @@ from minibert.bert import Bert
 from minibert.devices import device_of
 from minibert.errors import MinibertError
 from minibert.modes import evaluating
-from minibert.tokenizer import CLS, SEP, UNK, Tokenizer
+from minibert.tokenizer import CLS, SEP, UNK, Inputs, Tokenizer
 
 POSITIONS_AT_ONCE = 512
 NO_WORD = -1
@@ -21,7 +25,10 @@ Text = str | Sequence[str]  # a string is cut into words at its spaces
 
 class Row(NamedTuple):
     ids: Tensor
-    word_ids: Tensor  # the word of each position, and NO_WORD at [CLS] and [SEP]
+    word_ids: Tensor  # the word of each position, and NO_WORD at a mark that was not written
+    segments: Tensor
+    at_sep: Tensor
+    in_text: Tensor  # False at every [CLS] and [SEP]
 
 
 def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> Row:
@@ -31,11 +38,32 @@ def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> Row:
         for index, word in enumerate(text.split() if isinstance(text, str) else text)
         for piece in tokenizer.pieces(tokenizer.lead + word) or tokenizer.pieces(UNK)
     ]
-    if not pieces:
+    marks = [tokenizer.id(CLS), tokenizer.id(SEP)] if isinstance(model, Bert) else []
+    if all(id in marks for id, _ in pieces):
         raise MinibertError("A text has no words. Give at least one.")
-    if isinstance(model, Bert):
-        pieces = [(tokenizer.id(CLS), NO_WORD), *pieces, (tokenizer.id(SEP), NO_WORD)]
-    return Row(*map(torch.tensor, zip(*pieces, strict=True)))
+    if marks and pieces[0][0] != marks[0]:
+        pieces.insert(0, (marks[0], NO_WORD))
+    if marks and pieces[-1][0] != marks[1]:
+        pieces.append((marks[1], NO_WORD))
+    ids, word_ids = map(torch.tensor, zip(*pieces, strict=True))
+    at_sep = torch.tensor([id in marks[1:] for id, _ in pieces])
+    in_text = torch.tensor([id not in marks for id, _ in pieces])
+    in_second = at_sep.cumsum(dim=0) > at_sep.long()  # a [SEP] belongs to the text that it ends
+    return Row(ids, word_ids, (in_second & _has_segments(model)).long(), at_sep, in_text)
+
+
+def inputs_of(model: Any, tokenizer: Tokenizer, text: str) -> Inputs:
+    """`tokenizer(text)`, but for reading the marks that are written in it."""
+    if not tokenizer.is_wordpiece:
+        return tokenizer(text)
+    first, sep, second = text.strip().removeprefix(CLS).removesuffix(SEP).partition(SEP)
+    inputs = tokenizer(first, pairs=second if sep else None)
+    inputs["token_type_ids"] *= _has_segments(model)
+    return inputs
+
+
+def _has_segments(model: Any) -> bool:
+    return getattr(model.config, "segments", 1) > 1
 
 
 def fits(model: Any, tokenizer: Tokenizer, text: Text) -> bool:
@@ -55,10 +83,14 @@ def outputs(
     by_length = defaultdict(list)
     for index, row in enumerate(rows):
         by_length[len(row.ids)].append(index)
-    device, options = device_of(model), {"output_attentions": True} if attentions else {}
+    device = device_of(model)
+    options: dict[str, Any] = {"output_attentions": True} if attentions else {}
     for length, indices in sorted(by_length.items()):
         for some in torch.tensor(indices).split(max(1, POSITIONS_AT_ONCE // length)):
             ids = torch.stack([rows[index].ids for index in some]).to(device)
+            if isinstance(model, Bert):
+                segments = torch.stack([rows[index].segments for index in some])
+                options["token_type_ids"] = segments.to(device)
             with evaluating(model):
                 out = model(ids, **options)
             layers = out.attentions if attentions else out.hidden_states

@@ -50,8 +50,7 @@ def _kinds(sentence: Sentence, row: Row) -> dict[str, Tensor]:
         "objects": [relation == "obj" for relation in relations],
         "negation": [word.lower() in NEGATIONS for word in sentence.words],
     }
-    position = torch.arange(len(row.ids))
-    return {"[CLS]": position == 0, "[SEP]": position == position[-1]} | {
+    return {"[CLS]": torch.arange(len(row.ids)) == 0, "[SEP]": row.at_sep} | {
         kind: torch.tensor([*is_one, False])[row.word_ids]  # the marks take the last entry
         for kind, is_one in of_words.items()
     }

@@ -10,7 +10,7 @@ from minibert.analysis.rows import require_bert
 from minibert.bert import Bert
 from minibert.data import Sentence
 from minibert.errors import MinibertError
-from minibert.tokenizer import Tokenizer
+from minibert.tokenizer import CLS, MASK, SEP, Tokenizer
 from minibert_course.stand_ins import example_trees
 from minibert_course.views.live import Answer, show_widget, text_box, typed, wide
 from minibert_course.views.one_head import MOST_TOKENS, look_at_head
@@ -29,6 +29,7 @@ def explorer_widget(
     """Explore the heads of named BERTs, beginning at `head` of the first, or its nearest.
 
     `sentences` can be picked from a list, and are shown with their trees. Default: `example_trees`.
+    A pair of texts is typed with [SEP] between them.
     """
     if not models or not re.fullmatch(r"[1-9]\d*-[1-9]\d*", head):
         raise MinibertError('Give at least one model, and a head such as "3-1", counted from 1.')
@@ -65,10 +66,11 @@ def explorer_widget(
 
 
 def _words(text: str) -> list[str]:
-    """Cut at spaces and around common punctuation."""
+    """Cut at spaces and around common punctuation and BERT's own tokens."""
     if len(text) > MOST_CHARACTERS:
         raise MinibertError(f"The text has over {MOST_CHARACTERS:,} characters. Shorten it.")
-    return re.findall(r'[^\s.,;:!?"()]+|\S', text)
+    spaced = re.sub(r"\[(CLS|SEP|MASK)]", r" \g<0> ", text)
+    return re.findall(r'[^\s.,;:!?"()]+|\S', spaced)
 
 
 def _key(text: str) -> tuple[str, ...]:
@@ -78,12 +80,9 @@ def _key(text: str) -> tuple[str, ...]:
 
 def _offer(menu: widgets.Dropdown, words: Sequence[str]) -> None:
     """For a new sentence, begin with a [MASK] that was typed, or else with its last real word."""
-    options = tuple(
-        (f"{i + 1}. {shortened(word)}", i) for i, word in enumerate(words[:MOST_TOKENS])
-    )
+    offered = {i: word for i, word in enumerate(words[:MOST_TOKENS]) if word not in (CLS, SEP)}
+    options = tuple((f"{i + 1}. {shortened(word)}", i) for i, word in offered.items())
     if options != tuple(menu.options):
         menu.options = options
-        ranks = [
-            (word == "[MASK]", word.isalnum(), i) for i, word in enumerate(words[:MOST_TOKENS])
-        ]
+        ranks = [(word == MASK, word.isalnum(), i) for i, word in offered.items()]
         menu.value = max(ranks)[-1] if ranks else None

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,11 +12,12 @@ import torch
 from IPython.display import display
 from torch import Tensor
 
+from minibert.analysis.rows import inputs_of
 from minibert.config import BertConfig, GptConfig
 from minibert.encoder import ModelOutput
 from minibert.errors import MinibertError
 from minibert.modes import evaluating
-from minibert.tokenizer import Tokenizer
+from minibert.tokenizer import SEP, Tokenizer
 from minibert_course.views.plots import maps_picture
 
 # A page holds every head's numbers, and the model view draws a line for each of them at once.
@@ -38,16 +40,23 @@ ZOOM = {"head": 1, "model": 0.8, "neuron": 0.8}  # the last two are wider than a
 
 
 @torch.no_grad()
-def show_heads(model: Any, tokenizer: Tokenizer, text: str, *, view: str = "head") -> None:
+def show_heads(
+    model: Any, tokenizer: Tokenizer, text: str | Sequence[str], *, view: str = "head"
+) -> None:
     """A BERT's or a GPT's attention over `text`. As in bertviz, layers and heads count from 0.
 
     The "head" view shows a layer, the "model" view all heads, the "neuron" view queries and keys.
+    A BERT also takes a pair: two texts in a list, or one string with [SEP] between them.
     """
     if view not in MOST_NUMBERS:
         raise MinibertError(f'There is no view {view!r}. Choose "head", "model" or "neuron".')
     if not isinstance(model.config, BertConfig | GptConfig):
         raise MinibertError(f"{type(model).__name__} has no attention heads. Use a BERT or a GPT.")
-    inputs = tokenizer(text).to(next(model.parameters()).device)
+    texts, is_bert = [text] if isinstance(text, str) else list(text), tokenizer.is_wordpiece
+    if len(texts) > (2 if is_bert else 1):
+        takes = "one text or a pair" if is_bert else "one text"
+        raise MinibertError(f"There are {len(texts)} texts, and this model takes {takes}.")
+    inputs = inputs_of(model, tokenizer, SEP.join(texts)).to(next(model.parameters()).device)
     tokens, most = inputs.tokens[0], most_tokens(model.config, view)
     if not tokens:
         raise MinibertError("The text has no tokens. Give at least one word.")
@@ -59,7 +68,7 @@ def show_heads(model: Any, tokenizer: Tokenizer, text: str, *, view: str = "head
     with evaluating(model):
         out = model(**inputs, output_attentions=True)
     # bertviz writes the tokens into a script, where "<" could begin a tag.
-    drawn = _bertviz(view, out, [t.replace("<", "‹") for t in tokens], tokenizer.is_wordpiece)
+    drawn = _bertviz(view, out, [t.replace("<", "‹") for t in tokens], is_bert)
     first = {f"first layer, head {n}": m for n, m in enumerate(out.attentions[0][0, :4], start=1)}
     picture = maps_picture(first, rows=tokens, ylabel="query", xlabel="key", scale="weight")
     frame = _frame(view, drawn, _height(view, model.config, len(tokens)))
@@ -81,26 +90,31 @@ def _bertviz(view: str, out: ModelOutput, tokens: list[str], is_bert: bool) -> s
     from bertviz import head_view, model_view, neuron_view
 
     weights, queries, keys = map(_rounded, (out.attentions, out.queries, out.keys))
+    # Told where a second text starts, bertviz offers a menu of the attention within and between.
+    second = tokens.index(SEP) + 1 if is_bert and tokens.count(SEP) > 1 else None
     if view == "head":
-        return head_view(weights, tokens, html_action="return").data
+        return head_view(weights, tokens, second, html_action="return").data
     if view == "model":
-        return model_view(weights, tokens, display_mode="light", html_action="return").data
+        return model_view(weights, tokens, second, display_mode="light", html_action="return").data
 
     # This view runs a model and a tokenizer itself, so we give it two that know their answers.
-    def model(_: Tensor) -> tuple[list[dict[str, Tensor]]]:
+    def model(_: Tensor, **__: Tensor) -> tuple[list[dict[str, Tensor]]]:
         layers = zip(weights, queries, keys, strict=True)
         return ([{"attn": w, "queries": q, "keys": k} for w, q, k in layers],)
 
     model.eval = lambda: None  # type: ignore[attr-defined]
+    texts = {"A": tokens[:second][1:-1] if is_bert else tokens}
+    if second:
+        texts["B"] = tokens[second:-1]
     tokenizer = SimpleNamespace(
         cls_token="[CLS]",
         sep_token="[SEP]",
-        tokenize=lambda _: tokens[1:-1] if is_bert else tokens,
+        tokenize=texts.get,
         convert_tokens_to_ids=lambda _: [0],
     )
     kind = "bert" if is_bert else "gpt2"
     return neuron_view.show(
-        model, kind, tokenizer, "text", display_mode="light", html_action="return"
+        model, kind, tokenizer, *texts, display_mode="light", html_action="return"
     ).data
 
 

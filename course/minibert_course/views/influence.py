@@ -9,10 +9,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from minibert.analysis.rows import inputs_of
 from minibert.bert import Bert
 from minibert.devices import device_of
 from minibert.errors import MinibertError
-from minibert.tokenizer import Tokenizer
+from minibert.tokenizer import Inputs, Tokenizer
 from minibert_course.views.descriptions import listed, number, quoted
 from minibert_course.views.live import Answer, show_widget, text_box, typed, wide
 from minibert_course.views.style import Picture, png
@@ -27,17 +28,15 @@ MASKS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 @torch.no_grad()
-def changes(model: Bert, ids: Tensor, position: int, new_id: int, mask_name: str) -> Tensor:
+def changes(model: Bert, inputs: Inputs, position: int, new_id: int, mask_name: str) -> Tensor:
     """How far each layer's vector at each position moves when one token is replaced."""
-    ids = ids.to(device_of(model))
+    ids, segments = (inputs[key].to(device_of(model)) for key in ("input_ids", "token_type_ids"))
     edited = ids.clone()
     edited[0, position] = new_id
     places = torch.arange(ids.size(1), device=ids.device)
     mask = MASKS[mask_name](places - places[:, None])
     before, after = (
-        torch.cat(
-            model.encoder(model.embeddings(row, torch.zeros_like(row)), mask=mask).hidden_states
-        )
+        torch.cat(model.encoder(model.embeddings(row, segments), mask=mask).hidden_states)
         for row in (ids, edited)
     )
     return (after - before).norm(dim=-1).cpu()
@@ -51,12 +50,13 @@ def influence_widget(model: Bert, tokenizer: Tokenizer, sentence: str, *, word: 
     mask = widgets.ToggleButtons(options=list(MASKS))
 
     def answer() -> Answer:
-        inputs, new_id = tokenizer(typed(text)), _single_token(tokenizer, typed(new_word))
+        inputs = inputs_of(model, tokenizer, typed(text))
+        new_id = _single_token(tokenizer, typed(new_word))
         tokens = inputs.tokens[0]
         if not 3 <= len(tokens) <= MOST_TOKENS:
             raise MinibertError(f"Give a sentence of 1 to {MOST_TOKENS - 2} tokens.")
         place.max = len(tokens) - 2
-        moved = changes(model, inputs["input_ids"], place.value, new_id, mask.value)
+        moved = changes(model, inputs, place.value, new_id, mask.value)
         tokens[place.value] += f" → {tokenizer.tokens([new_id])[0]}"
         figure = _figure(moved, tokens, place.value, mask.value)
         return Answer(

@@ -16,6 +16,7 @@ from minibert.analysis.maps import between_words, strongest
 from minibert.analysis.rows import outputs, row_of
 from minibert.bert import Bert
 from minibert.data import Sentence
+from minibert.devices import device_of
 from minibert.errors import MinibertError
 from minibert.modes import evaluating
 from minibert.tokenizer import MASK, Tokenizer
@@ -44,9 +45,14 @@ def look_at_head(
         )
     ((_, maps),) = outputs(model, [row], attentions=True)
     name, weights = f"{at[0]}-{at[1]}", maps[at[0] - 1, at[1] - 1]
-    picked = strongest(between_words(weights, row.word_ids)).tolist()
-    said = f"Head {name} gives {weights[:, -1].mean():.0%} of its attention to [SEP]. "
+    plain = row.word_ids[row.in_text].unique()  # a written [SEP] has no arcs, like the last one
+    picked = strongest(between_words(weights, row.word_ids)[plain][:, plain]).tolist()
+    joined = [words[index] for index in plain]
+    on_sep, count = weights[:, row.at_sep].sum(dim=1).mean(), int(row.at_sep.sum())
+    seps = "[SEP]" if count == 1 else f"the {count} [SEP] tokens"
+    said = f"Head {name} gives {on_sep:.0%} of its attention to {seps}. "
     arcs: dict[str, Parents] = {f"strongest attention of head {name}": picked}
+    gold = gold if len(joined) == len(words) else None
     if gold:
         arcs = {"gold tree, from parent to child": gold.heads} | arcs
         found = [a == b for a, b in zip(picked, gold.heads, strict=True) if b is not None]
@@ -72,8 +78,8 @@ def look_at_head(
         told.append(
             f"In place of {quoted(words[masked])}, head on and disabled: {', '.join(bars)}."
         )
-    trees = tree_figure(words, arcs, relations=gold.relations if gold else None)
-    told.append(describe_tree(words, arcs))
+    trees = tree_figure(joined, arcs, relations=gold.relations if gold else None)
+    told.append(describe_tree(joined, arcs))
     return said, Picture(_stacked(figure, trees), " ".join(told))
 
 
@@ -82,11 +88,12 @@ def fillers(
     model: Bert, tokenizer: Tokenizer, words: Sequence[str], masked: int, head: str
 ) -> Chances:
     """The likeliest tokens either way, and the word itself if it is one token."""
-    ids, word_ids = row_of(model, tokenizer, [*words[:masked], MASK, *words[masked + 1 :]])
+    row = row_of(model, tokenizer, [*words[:masked], MASK, *words[masked + 1 :]])
+    ids, segments = (part[None].to(device_of(model)) for part in (row.ids, row.segments))
 
     def guess() -> Tensor:
-        states = model(ids[None].to(model.embeddings.token.weight.device)).last_hidden_state
-        logits = model.token_logits(states[0, word_ids == masked])[0]
+        states = model(ids, token_type_ids=segments).last_hidden_state
+        logits = model.token_logits(states[0, row.word_ids == masked])[0]
         return logits.softmax(dim=0)[: tokenizer.vocab_size].cpu()
 
     with evaluating(model):

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from minibert.analysis.findings import POSITIONAL, UNTRAINED, Comparison
 from minibert.analysis.maps import head_name
-from minibert.analysis.surveying import Survey, survey
+from minibert.analysis.surveying import Survey
 from minibert.bert import Bert
 from minibert.checkpoints import load
 from minibert.data import read_treebank, samples
@@ -17,7 +18,7 @@ from minibert.devices import find_device
 from minibert.errors import UnavailableError
 from minibert.tokenizer import Tokenizer
 
-POSITIONAL, LEAST_ARCS, LEAST_GAIN, RELATIONS_SHOWN = 0.5, 50, 0.05, 12
+RELATIONS_SHOWN = 12
 
 Report = dict[str, Any]
 
@@ -25,7 +26,7 @@ Report = dict[str, Any]
 class Probed(NamedTuple):
     model: Bert
     tokenizer: Tokenizer
-    found: Survey
+    compared: Comparison
     report: Report
 
 
@@ -35,22 +36,38 @@ def probe(name: str, treebank: Path | None, *, trees: bool, device: str | None) 
     except UnavailableError as error:
         raise UnavailableError(f"{error} Or give a CoNLL-U file with --treebank.") from error
     chosen_device, (model, tokenizer) = find_device(name=device), load(name)
-    found = survey(model.to(chosen_device), tokenizer, sentences, trees=trees)
+    compared = Comparison.of(model.to(chosen_device), tokenizer, sentences, trees=trees)
     names = {"model": name, "treebank": treebank.name if treebank else "English PUD"}
-    return Probed(model, tokenizer, found, names | summary(found, trees=trees))
+    return Probed(model, tokenizer, compared, names | summary(compared, trees=trees))
 
 
-def summary(found: Survey, *, trees: bool) -> Report:
+def summary(compared: Comparison, *, trees: bool) -> Report:
+    return _measures(compared.found, trees) | {
+        "specialists": compared.specialists(),
+        "findings": list(compared.findings()),
+        "controls": {name: _measures(found, trees) for name, found in compared.controls.items()},
+    }
+
+
+def best_control(report: Report, relation: str) -> float | None:
+    """Its held-out accuracy."""
+    shares = (control["relations"][relation]["held_out"] for control in report["controls"].values())
+    return max((share for share in shares if share is not None), default=None)
+
+
+def untrained_reports(report: Report) -> list[Report]:
+    return [report["controls"][name] for name in UNTRAINED]
+
+
+def _measures(found: Survey, trees: bool) -> Report:
     layers, heads = found.entropy.shape
-    relations = {name: _relation(found, name) for name in found.relations}
     within, between = (None if math.isnan(x) else x for x in found.layer_divergences())
     report = {
         "layers": layers,
         "heads": heads,
         "sentences": found.sentences,
         "too_long": found.too_long,
-        "relations": relations,
-        "specialists": _specialists(relations),
+        "relations": {name: _relation(found, name) for name in found.relations},
         "shares": {kind: share.mean(dim=1) for kind, share in found.shares.items()},
         "entropy": found.entropy.mean(dim=1),
         "even": found.even,
@@ -70,22 +87,6 @@ def _relation(found: Survey, name: str) -> Report:
     back = found.relation(name, direction="from head")
     reverse = {"head": back.head, "accuracy": back.accuracy, "held_out": back.held_out}
     return asdict(found.relation(name)) | {"from_head": reverse}
-
-
-def _specialists(relations: Report) -> list[str]:
-    """Those whose head beats the offset on held-out sentences, by more than luck would give.
-
-    2 / √arcs is two standard errors of the difference, on half the arcs, at their largest.
-    """
-    return [
-        name
-        for name, r in relations.items()
-        if name != "all"
-        and r["arcs"] >= LEAST_ARCS
-        and r["held_out"] is not None
-        and r["held_out"] - r["held_out_offset_baseline"]
-        > max(LEAST_GAIN, 2 / math.sqrt(r["arcs"]))
-    ]
 
 
 def _positional(shares: Tensor) -> dict[str, Tensor]:
@@ -112,20 +113,31 @@ def report_lines(report: Report) -> Iterator[str]:
         f"Read {report['sentences']:,} sentence(s) of {report['treebank']}; "
         f"{report['too_long']:,} too long for the model were left out.\n"
     )
-    kinds = ("previous", "next", "[CLS]", "[SEP]")
+    kinds, starts = ("previous", "next", "[CLS]", "[SEP]"), untrained_reports(report)
     yield "layer" + "".join(f"{column:>10}" for column in (*kinds, "entropy"))
     for layer, entropy in enumerate(report["entropy"]):
         shares = "".join(f"{report['shares'][kind][layer]:10.1%}" for kind in kinds)
         yield f"{layer + 1:5}{shares}{entropy:10.2f}"
     even = report["even"]
-    yield f" even{''.join(f'{even[kind]:10.1%}' for kind in kinds)}{even['entropy']:10.2f}\n"
+    yield f" even{''.join(f'{even[kind]:10.1%}' for kind in kinds)}{even['entropy']:10.2f}"
+    for name, control in zip(UNTRAINED, starts, strict=True):
+        shares = "".join(f"{max(control['shares'][kind]):10.1%}" for kind in kinds)
+        yield f"{'':5}{shares}{max(control['entropy']):10.2f}  {name}, the highest layer"
+    yield ""
     for to, heads in report["positional_heads"].items():
-        yield f"Heads that give the {to} token half their attention: {', '.join(heads) or 'none'}."
+        most = max(len(control["positional_heads"][to]) for control in starts)
+        yield (
+            f"Heads that give the {to} token half their attention: {', '.join(heads) or 'none'}. "
+            f"Untrained, {most} of them do."
+        )
     yield from _relation_lines(report)
     for way, best in report.get("trees", {}).items():
+        rival = max(control["trees"][way]["score"] for control in report["controls"].values())
         yield (
-            f"Trees, {way}: head {best['head']} finds {best['score']:.1%} of the arcs, "
-            f"and a chain {best['chain']:.1%}."
+            f"Trees, {way}: head {best['head']} finds {best['score']:.1%} of the arcs, a chain "
+            f"{best['chain']:.1%}, and the best control {rival:.1%}."
+            + " *"
+            * (f"trees, {way}" in report["findings"])
         )
     if report.get("trees") == {}:
         yield "No sentence has a whole tree, so no trees were scored."
@@ -136,14 +148,17 @@ def _relation_lines(report: Report) -> Iterator[str]:
         yield "\nThe treebank marks no arcs, so no relations were scored."
         return
     yield "\nHow often a word attends most to its parent, beside the best fixed offset:"
-    yield "relation         arcs   head  accuracy  offset    held out  offset"
+    yield "relation         arcs   head  accuracy  offset    held out  offset    control"
+    ahead = [*report["specialists"], *["all"] * ("all arcs" in report["findings"])]
     for name, r in list(report["relations"].items())[:RELATIONS_SHOWN]:
         label = name[:14] if name.isprintable() else ascii(name)[:14]
-        star = " *" if name in report["specialists"] else ""
         yield (
             f"{label:14}{r['arcs']:7,}{r['head']:>7}{r['accuracy']:10.1%}{r['offset_baseline']:8.1%}"
-            f"{percent(r['held_out']):>12}{percent(r['held_out_offset_baseline']):>8}{star}"
+            f"{percent(r['held_out']):>12}{percent(r['held_out_offset_baseline']):>8}"
+            f"{percent(best_control(report, name)):>11}{' *' * (name in ahead)}"
         )
-    yield "Held out: chosen on half the sentences, and scored on the rest. *: clearly ahead there."
+    yield "Held out: chosen on half the sentences, and scored on the rest."
+    yield f"Control: the best of {', '.join(report['controls'])}."
+    yield "*: ahead of every baseline by more than noise."
     if (more := len(report["relations"]) - RELATIONS_SHOWN) > 0:
         yield f"--json has {more} rarer relation(s) too."

@@ -20,7 +20,7 @@ from minibert.errors import MinibertError, require_choice
 from minibert.folders import cache_folder, write_file
 from minibert.tokenizer import Tokenizer
 
-FORMAT = 1  # raise it whenever a tally changes, and the old cache is passed over
+FORMAT = 2  # raise it whenever a tally changes, and the old cache is passed over
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +106,13 @@ class Survey:
             held_out=held_out(hits),
             held_out_offset_baseline=held_out(offsets),
         )
+
+    def held_out_head(self, relation: str) -> str:
+        """The head that the held-out figure is of."""
+        return head_name(self._hits(relation, "to head")[0])
+
+    def held_out_arcs(self, relation: str) -> int:
+        return int(self._sums["arcs"][relation][1])
 
     def _hits(self, relation: str, direction: str) -> Tensor:
         if relation not in self.relations:

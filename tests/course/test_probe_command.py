@@ -8,7 +8,7 @@ import torch
 
 import minibert
 from helpers import python
-from minibert.analysis import report
+from minibert.analysis.findings import Comparison
 from minibert.bert import Bert
 from minibert.config import BertConfig
 from minibert.tokenizer import train_wordpiece
@@ -76,28 +76,18 @@ def test_the_library_alone_prints_the_known_answers(model, treebank):
     assert found["trees"]["undirected"] == {"head": "1-1", "score": 1, "chain": 1}
 
 
-def test_a_specialist_must_be_ahead_by_more_than_luck():
-    def relation(arcs, held_out):
-        return {"arcs": arcs, "held_out": held_out, "held_out_offset_baseline": 0.5}
-
-    relations = {"all": relation(9000, 0.9), "slight": relation(9000, 0.54)}
-    relations |= {"clear": relation(400, 0.7), "few": relation(40, 1.0), "one": relation(1, None)}
-    assert report._specialists(relations) == ["clear"]
-
-
 def test_the_page_stands_alone_and_text_stays_text(cli, model, treebank, tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "_specialists", lambda _: [HOSTILE, "det"])
+    monkeypatch.setattr(Comparison, "specialists", lambda _: [HOSTILE, "det"])
     path = tmp_path / "pörtrait.html"
     path.write_text("<!DOCTYPE html>an older one")
     code, out, _ = cli("probe", model, "--treebank", treebank, "--trees", "--json", "--html", path)
     assert code == 0 and json.loads(out)["too_long"] == 1
     page = path.read_text(encoding="utf-8")
     assert "R&amp;D&#39;s bért" in page and "&lt;script&gt;$x^$" in page and "<script" not in page
-    for said in ("too long for it: 1 sentence", "On one sentence", "Whole trees", "were planted"):
+    for said in ("too long for it: 1 sentence", "On one sentence", "Whole trees", "local start"):
         assert said in page
-    assert "need not be grammar" in page  # these heads are untrained, and gain nothing
     addresses = re.findall(r'(?:src|href)="(.{15})', page)
-    assert addresses == ["data:image/png;"] * 5 and len(re.findall(r'alt="[^"]', page)) == 5
+    assert addresses == ["data:image/png;"] * 4 and len(re.findall(r'alt="[^"]', page)) == 4
 
 
 def test_one_head_and_no_arcs_still_give_the_rest(cli, tmp_path):

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from minibert.analysis.maps import head_name
 from minibert.errors import MinibertError
-from minibert_course.views.descriptions import course_of, number, quoted
+from minibert_course.views.descriptions import SLIGHT, course_of, number, quoted
 from minibert_course.views.style import COLOURS, show
 
 PANELS_IN_A_ROW, MOST_WIDTH = 4, 9.0
@@ -45,19 +45,33 @@ def show_head_clusters(divergences: Float[Tensor, "all all"], *, heads: int) -> 
 
 
 def describe_heads(
-    measures: ByHead, what: str, *, even: Mapping[str, float] | None = None, level: str = EVEN
+    measures: ByHead,
+    what: str,
+    *,
+    even: Mapping[str, float] | None = None,
+    level: str = EVEN,
+    noise: float = 0,
 ) -> str:
+    """A difference within `noise` is not told."""
     told = [f"A value for each head, of {quoted(what)}."]
     for name, values in _arrays(measures).items():
         grid, layers = measures[name], range(1, len(values) + 1)
-        means = course_of(layers, values.mean(axis=1), span=float(np.ptp(values)))
+        means, span = values.mean(axis=1), float(np.ptp(values))
+        course = course_of(layers, means, span=max(span, noise / SLIGHT))
+        course = f"about {number(means.mean())} throughout" if np.ptp(means) < noise else course
         told.append(
-            f"{quoted(name)}: highest {number(values.max())} at head {head_name(grid)}, lowest "
-            f"{number(values.min())} at head {head_name(-grid)}; the mean by layer is {means}."
+            f"{quoted(name)}: about {number(values.mean())} at every head."
+            if span < noise
+            else f"{quoted(name)}: highest {number(values.max())} at head {head_name(grid)}, "
+            f"lowest {number(values.min())} at head {head_name(-grid)}; the mean by layer is "
+            f"{course}."
         )
         if even and name in even:
-            above = f"{(values > float(even[name])).sum()} of {values.size} heads"
-            told.append(f"{above} are above {quoted(level)}, which is {number(even[name])}.")
+            above = f"{(values > float(even[name]) + noise).sum()} of {values.size} heads"
+            clearly = "clearly " * (noise > 0)
+            told.append(
+                f"{above} are {clearly}above {quoted(level)}, which is {number(even[name])}."
+            )
     return " ".join(told)
 
 
@@ -68,7 +82,8 @@ def describe_clusters(divergences: Tensor, *, heads: int) -> str:
     return (
         f"{count} heads in a plane, marked by layer, where those that attend alike lie close. The "
         f"most similar head is in the same layer for {(apart == 0).sum()} of them, in the layer "
-        f"above or below for {(apart == 1).sum()}, and further off for {(apart > 1).sum()}."
+        f"above or below for {(apart == 1).sum()}, and further off for {(apart > 1).sum()}. By "
+        f"chance, it would be in the same layer for {count * (heads - 1) / max(1, count - 1):.0f}."
     )
 
 

@@ -1,22 +1,25 @@
 """A BERT's portrait: what `minibert probe` found, as one page of words and pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from minibert.analysis import word_maps
+from minibert.analysis.findings import CONTROLS, UNTRAINED
 from minibert.analysis.maps import strongest
-from minibert.analysis.report import Probed, Report
+from minibert.analysis.report import Probed, Report, percent, untrained_reports
 from minibert.analysis.rows import fits
 from minibert_course.stand_ins import example_trees
 from minibert_course.views import head_plots, portrait_words
 from minibert_course.views.arcs import Parents, describe_tree, tree_figure
+from minibert_course.views.descriptions import listed
 from minibert_course.views.pages import Cell, Picture, Section, Versus, page
 from minibert_course.views.portrait_words import CAVEATS, MAP_TYPES, gloss
 from minibert_course.views.style import png, shortened, use_style
 
-FEATURED, LISTED = 3, 12
+LISTED = 12
 
 
 def portrait(probed: Probed) -> bytes:
@@ -26,8 +29,8 @@ def portrait(probed: Probed) -> bytes:
         sections = [*_grammar(probed), *_habits(probed), *_trees(probed)]
     return page(
         f"A portrait of {report['model']}",
-        portrait_words.lead(report),
-        Section(headlines=portrait_words.headlines(report)),
+        portrait_words.lead(probed),
+        Section(headlines=list(portrait_words.headlines(probed))),
         *sections,
         Section("Read with care", items=[portrait_words.sample(report), *CAVEATS]),
     )
@@ -39,40 +42,45 @@ def _grammar(probed: Probed) -> Iterator[Section]:
         yield Section(heading, paragraphs=["The treebank marks no arcs, so none were scored."])
         return
     names = (report["specialists"] or [n for n in report["relations"] if n != "all"])[:LISTED]
-    featured = portrait_words.featured(report) or names[:FEATURED]
+    featured = portrait_words.featured(report)
     yield Section(
         heading,
         paragraphs=[
             "Each word but one has a parent, the word that it depends on, and an arc joins the "
             "two: in “a red ball”, the parent of “red” is “ball”. A head is right when a word "
-            "attends to its parent more than to any other word. Its rival is a fixed offset, such "
-            "as “always the next word”. Each bar is a head, and the black mark is the best offset.",
+            "attends to its parent more than to any other word. It has four baselines: a fixed "
+            "offset, such as “always the next word”, and the best head of each of three controls, "
+            "which the last section explains. Each bar is a head, and the black mark is the best "
+            "of the four.",
             portrait_words.specialists(report, shown=len(names)),
         ],
-        columns=["relation", "arcs", "head", "right, against the offset", "held out"],
-        rows=[_row(name, report["relations"][name]) for name in dict.fromkeys([*names, "all"])],
+        columns=["relation", "arcs", "head", "right, held out", "offset", *CONTROLS],
+        rows=[_row(probed, name) for name in dict.fromkeys([*names, "all"])],
     )
     yield from _example(probed, featured)
-    if grids := {shortened(name): probed.found.accuracies(name) for name in featured}:
+    if grids := {shortened(name): probed.compared.found.accuracies(name) for name in featured}:
         scale = "share of arcs found"
         figure = head_plots.head_grid_figure(grids, scale=scale)
         yield Section(
-            paragraphs=["Here is every head's score, to show how far the best one stands out."],
+            paragraphs=["Here is every head's score on all the sentences."],
             pictures=[_picture(figure, head_plots.describe_heads(grids, scale))],
         )
 
 
-def _row(name: str, r: Report) -> list[Cell]:
-    held_out = "too few arcs"
+def _row(probed: Probed, name: str) -> list[Cell]:
+    report, r = probed.report, probed.report["relations"][name]
+    controls = (control["relations"][name]["held_out"] for control in report["controls"].values())
+    own: list[Cell] = ["-", "too few arcs"]
     if r["held_out"] is not None:
-        held_out = f"{r['held_out']:.1%} against {r['held_out_offset_baseline']:.1%}"
-    best = Versus(r["accuracy"], r["offset_baseline"])
-    return [gloss(name), f"{r['arcs']:,}", r["head"], best, held_out]
+        bar = Versus(r["held_out"], portrait_words.best_baseline(report, name))
+        own = [probed.compared.found.held_out_head(name), bar]
+    baselines = map(percent, (r["held_out_offset_baseline"], *controls))
+    return [gloss(name), f"{r['arcs']:,}", *own, *baselines]
 
 
 def _example(probed: Probed, names: list[str]) -> Iterator[Section]:
     """The sentence is chosen for its relations, and not for how the heads do on it."""
-    model, tokenizer, _, report = probed
+    model, tokenizer, compared, _ = probed
     sentence = max(
         (s for s in example_trees() if fits(model, tokenizer, s.words)),
         key=lambda s: (len({*names} & {*s.relations}), sum(r in names for r in s.relations)),
@@ -83,7 +91,7 @@ def _example(probed: Probed, names: list[str]) -> Iterator[Section]:
     picked = strongest(word_maps(model, tokenizer, sentence.words))
     arcs: dict[str, Parents] = {"the sentence's tree": sentence.heads}
     for name in filter(sentence.relations.__contains__, names):
-        head = report["relations"][name]["head"]
+        head = compared.found.held_out_head(name)
         layer, number = (int(part) - 1 for part in head.split("-"))
         choices = zip(picked[layer, number].tolist(), sentence.relations, strict=True)
         arcs[f"head {head} on {name}"] = [word if own == name else None for word, own in choices]
@@ -102,44 +110,108 @@ def _example(probed: Probed, names: list[str]) -> Iterator[Section]:
 
 
 def _habits(probed: Probed) -> Iterator[Section]:
-    found, report = probed.found, probed.report
+    report, found = probed.report, probed.compared.found
     kinds = ("previous", "itself", "next", "[CLS]", "[SEP]", "punctuation")
-    shares, entropy = {kind: found.shares[kind] for kind in kinds}, {"entropy": found.entropy}
-    for heading, words, measures, label in (
-        ("Where attention goes", portrait_words.positions(report), shares, "share of attention"),
-        ("Sharp and broad heads", portrait_words.breadth(found), entropy, "nats"),
-    ):
-        figure = head_plots.by_layer_figure(measures, ylabel=label, even=found.even)
-        picture = _picture(figure, head_plots.describe_heads(measures, label, even=found.even))
-        yield Section(heading, paragraphs=[words], pictures=[picture])
-    figure = head_plots.head_clusters_figure(found.divergences, heads=report["heads"])
-    said = head_plots.describe_clusters(found.divergences, heads=report["heads"])
-    yield Section(
+    section = partial(_beside_controls, report)
+    yield section(
+        "Where attention goes",
+        "Each token has one unit of attention to share out in each head.",
+        {
+            "heads that give half to one neighbour": portrait_words.local_heads,
+            "on [SEP], in the layer with most": lambda r: percent(portrait_words.on_sep(r)),
+        },
+        _by_layer(probed, {kind: found.shares[kind] for kind in kinds}, "share of attention", 1),
+    )
+    even = found.even["entropy"]
+    yield section(
+        "Sharp and broad heads",
+        f"Entropy is 0 when a head picks a single token, and here {even:.2f} when it spreads "
+        "evenly.",
+        {
+            "entropy of the sharpest layer": lambda r: f"{min(r['entropy']):.2f}",
+            "entropy of the broadest layer": lambda r: f"{max(r['entropy']):.2f}",
+        },
+        _by_layer(probed, {"entropy": found.entropy}, "nats", even),
+    )
+    yield section(
         "Heads that are alike",
-        paragraphs=[portrait_words.likeness(report)],
-        pictures=[_picture(figure, said)],
+        "The Jensen-Shannon divergence is 0 for heads that attend alike, and 0.69 at most.",
+        {
+            f"divergence {among.replace('_', ' ')}": partial(_divergence, among)
+            for among in report["divergence"]
+        },
+        *_clusters(probed),
     )
-    types = sorted(report["map_types"].items(), key=lambda item: -item[1])
-    yield Section(
+    yield section(
         "The look of its maps",
-        paragraphs=["Each head's map of each sentence, sorted by a rule into Kovaleva's types."],
-        headlines=[(f"{n:.0%}", MAP_TYPES[kind]) for kind, n in types if kind in MAP_TYPES],
+        "Each head's map of each sentence, sorted by a rule into Kovaleva's types.",
+        {label: partial(_map_share, kind) for kind, label in MAP_TYPES.items()},
     )
+
+
+def _beside_controls(
+    report: Report,
+    heading: str,
+    words: str,
+    measures: Mapping[str, Callable[[Report], object]],
+    *pictures: Picture,
+) -> Section:
+    reports = [report, *untrained_reports(report)]
+    return Section(
+        heading,
+        paragraphs=[words],
+        pictures=pictures,
+        columns=["measure", "this model", *UNTRAINED],
+        rows=[[label, *(str(measure(r)) for r in reports)] for label, measure in measures.items()],
+    )
+
+
+def _divergence(among: str, report: Report) -> str:
+    mean = report["divergence"][among]
+    return "-" if mean is None else f"{mean:.2f}"
+
+
+def _map_share(kind: str, report: Report) -> str:
+    return f"{report['map_types'][kind]:.0%}"
+
+
+def _by_layer(probed: Probed, measures: head_plots.ByHead, label: str, most: float) -> Picture:
+    """On the measure's whole range, since an axis that is fitted to noise makes it look large."""
+    even, noise = probed.compared.found.even, most * probed.compared.noise
+    figure = head_plots.by_layer_figure(measures, ylabel=label, even=even)
+    figure.axes[0].set_ylim(-0.04 * most, 1.04 * most)
+    return _picture(figure, head_plots.describe_heads(measures, label, even=even, noise=noise))
+
+
+def _clusters(probed: Probed) -> Iterator[Picture]:
+    """The picture has no scale, so it would spread out heads that differ by noise alone."""
+    divergences, heads = probed.compared.found.divergences, probed.report["heads"]
+    if divergences.max() > probed.compared.noise:
+        figure = head_plots.head_clusters_figure(divergences, heads=heads)
+        yield _picture(figure, head_plots.describe_clusters(divergences, heads=heads))
 
 
 def _trees(probed: Probed) -> Iterator[Section]:
-    if trees := probed.report.get("trees"):
-        yield Section(
-            "Whole trees",
-            paragraphs=[
-                "A head's weights can be read as the scores of arcs, and the tree of highest total "
-                "compared with the true one, either way round. The mark is a chain, which links "
-                "each word to the next. The root is given, and the head is the best on these same "
-                "sentences."
-            ],
-            columns=["an arc's score", "head", "arcs found, against the chain"],
-            rows=[[way, t["head"], Versus(t["score"], t["chain"])] for way, t in trees.items()],
-        )
+    report = probed.report
+    if not (trees := report.get("trees")):
+        return
+    rows: list[list[Cell]] = []
+    for way, own in trees.items():
+        rivals = [own["chain"], *(c["trees"][way]["score"] for c in report["controls"].values())]
+        rows.append([way, own["head"], Versus(own["score"], max(rivals)), *map(percent, rivals)])
+    ahead = [way for way in trees if f"trees, {way}" in report["findings"]]
+    yield Section(
+        "Whole trees",
+        paragraphs=[
+            "A head's weights can be read as the scores of arcs, and the tree of highest total "
+            "compared with the true one, either way round. The baselines are a chain, which links "
+            "each word to the next, and the three controls. The root is given, and each model's "
+            "head is its best on these same sentences.",
+            f"Clearly ahead of all four: {listed(ahead) or 'none'}.",
+        ],
+        columns=["an arc's score", "head", "arcs found", "chain", *CONTROLS],
+        rows=rows,
+    )
 
 
 def _picture(figure: Figure, description: str) -> Picture:

@@ -1,9 +1,9 @@
-"""The portrait's sentences. They must stay true of any BERT, an untrained one too."""
+"""The portrait's sentences. Each says only what `minibert.analysis.findings` allows."""
 
-from minibert.analysis import Survey, head_name
-from minibert.analysis.report import Report
+from collections.abc import Iterator
 
-PLANTED_GAIN = 0.25  # untrained heads that were started local have beaten an offset by 0.2
+from minibert.analysis.report import Probed, Report, best_control, untrained_reports
+
 RELATIONS = {
     "all": "every arc",
     "acl": "clause on a noun",
@@ -38,12 +38,15 @@ MAP_TYPES = {  # the fifth, a block for each text, needs two texts
     "heterogeneous": "heterogeneous: no such simple pattern",
 }
 CAVEATS = (
-    "The best of many heads is flattered when it is chosen and scored on the same sentences. The "
-    "held-out figures choose a head and an offset on every other sentence, and score them on the "
-    "rest, so trust those. Their head may differ from the one that is named.",
-    "The course's pre-training starts each head out looking at a near neighbour. In a model that "
-    "it made, bert-small among them, local heads were planted, and are no sign of learning. Even "
-    "before any training, such a head can beat an offset on a relation by up to about 20 points.",
+    "Three controls were measured on the same sentences. Two are untrained, and what they do is no "
+    "sign of learning: random weights, and the local start from which the course pre-trains, with "
+    "each head pointed at a near neighbour. The third is this model with a shuffled vocabulary. It "
+    "keeps its habits of position and mistakes every word, so what it finds is no sign of grammar.",
+    "The best of many heads is flattered when it is chosen and scored on the same sentences. So "
+    "for a relation, each head and offset is chosen on every other sentence, and scored on the "
+    "rest, which are held out.",
+    "A lead is clear when it is more than five points and two standard errors. A relation also "
+    "needs 25 held-out arcs.",
     "Attention shows where a head looks, and not that the model needs what it finds there. To "
     "learn that, disable the head.",
     "The measures follow Clark et al., Kovaleva et al. and Htut et al. (all 2019). A head is named "
@@ -55,95 +58,87 @@ def gloss(relation: str) -> str:
     return f"{RELATIONS[relation]} ({relation})" if relation in RELATIONS else relation
 
 
-def featured(report: Report) -> list[str]:
-    """The specialists with the most arcs gained over their offsets, those far ahead first."""
+def best_baseline(report: Report, relation: str) -> float:
+    offset = report["relations"][relation]["held_out_offset_baseline"]
+    return max(offset, best_control(report, relation))
 
-    def gained(name: str) -> tuple[bool, float]:
+
+def featured(report: Report) -> list[str]:
+    """The specialists with the most arcs gained over their best baselines."""
+
+    def gained(name: str) -> float:
         r = report["relations"][name]
-        return _gain(r) > PLANTED_GAIN, r["arcs"] * _gain(r)
+        return r["arcs"] * (r["held_out"] - best_baseline(report, name))
 
     return sorted(report["specialists"], key=gained, reverse=True)[:3]
 
 
-def lead(report: Report) -> str:
-    local, (layer, on_sep) = _local(report), _most_on_sep(report)
+def lead(probed: Probed) -> str:
+    report = probed.report
     said = [
         f"This BERT has {_count(report['layers'], 'layer')} of "
         f"{_count(report['heads'], 'attention head')}.",
-        f"In all, {_count(local, 'head')} mostly look{'s' * (local == 1)} one token back or ahead."
-        if local
-        else "No head looks mostly at a neighbouring token.",
-        f"In layer {layer}, {on_sep:.0%} of all attention rests on [SEP], the mark at the end."
-        if on_sep > 2 * report["even"]["[SEP]"]
-        else "No layer dwells on [SEP], the mark at the end.",
+        *_findings(probed),
     ]
-    if best := featured(report):
-        r = report["relations"][best[0]]
-        child = RELATIONS.get(best[0], f"word marked “{best[0]}”")
-        said.append(
-            f"Head {r['head']} finds the word that each {child} depends on {r['accuracy']:.0%} of "
-            f"the time, where counting a fixed number of words manages {r['offset_baseline']:.0%}."
-        )
-        said.append(
-            "So some of its attention follows grammar."
-            if _gain(r) > PLANTED_GAIN
-            else "That need not be grammar: an untrained head that looks nearby can gain as much."
-        )
-    elif report["relations"]:
-        said.append("On these sentences, no head follows grammar clearly better than an offset.")
+    if not (report["specialists"] or report["findings"]):
+        said.append("On these sentences, nothing about it is clearly ahead of the baselines below.")
+    elif report["relations"] and not report["specialists"]:
+        said.append("On no single relation is a head clearly ahead of the baselines below.")
     if report["too_long"]:
         said.append(f"Left out as too long for it: {_count(report['too_long'], 'sentence')}.")
     return " ".join(said)
 
 
-def headlines(report: Report) -> list[tuple[str, str]]:
-    layer, on_sep = _most_on_sep(report)
-    total, even = report["layers"] * report["heads"], report["even"]["[SEP]"]
-    figures = [
-        (f"{_local(report)} of {total}", "heads give half their attention to one neighbour"),
-        (f"{on_sep:.0%}", f"of layer {layer}'s attention is on [SEP]; an even share is {even:.0%}"),
-    ]
-    if every := report["relations"].get("all"):
-        found = f"{len(report['specialists'])} of {len(report['relations']) - 1}"
-        rival = f"by head {every['head']}, and {every['offset_baseline']:.0%} by an offset"
-        figures += [
-            (found, "relations have a head that clearly beats a fixed offset"),
-            (f"{every['accuracy']:.0%}", f"of all arcs are found {rival}"),
-        ]
-    return figures
+def _findings(probed: Probed) -> Iterator[str]:
+    report = probed.report
+    controls = untrained_reports(report)
+    if "positional heads" in report["findings"]:
+        count = local_heads(report)
+        yield (
+            f"In all, {_count(count, 'head')} mostly look{'s' * (count == 1)} one token back or "
+            f"ahead, against {max(map(local_heads, controls))} in an untrained model."
+        )
+    if "[SEP]" in report["findings"]:
+        yield (
+            f"In layer {_sep_layer(report)}, {on_sep(report):.0%} of all attention rests on [SEP], "
+            f"the mark at the end, against {max(map(on_sep, controls)):.0%} in an untrained model."
+        )
+    for name in featured(report)[:1]:
+        r, child = report["relations"][name], RELATIONS.get(name, f"word marked “{name}”")
+        yield (
+            f"Head {probed.compared.found.held_out_head(name)} finds the word that each {child} "
+            f"depends on {r['held_out']:.0%} of the time, where counting a fixed number of words "
+            f"manages {r['held_out_offset_baseline']:.0%}, and the best control, a model that "
+            f"cannot know the words, {best_control(report, name):.0%}. "
+            "So some of its attention follows grammar."
+        )
+
+
+def headlines(probed: Probed) -> Iterator[tuple[str, str]]:
+    report = probed.report
+    if "positional heads" in report["findings"]:
+        share = f"{local_heads(report)} of {report['layers'] * report['heads']}"
+        yield share, "heads give half their attention to one neighbour"
+    if "[SEP]" in report["findings"]:
+        even = f"an even share is {report['even']['[SEP]']:.0%}"
+        yield (
+            f"{on_sep(report):.0%}",
+            f"of layer {_sep_layer(report)}'s attention is on [SEP]; {even}",
+        )
+    if report["specialists"]:
+        share = f"{len(report['specialists'])} of {len(report['relations']) - 1}"
+        yield share, "relations have a head that clearly beats every baseline"
+    if "all arcs" in report["findings"]:
+        head, rival = probed.compared.found.held_out_head("all"), best_baseline(report, "all")
+        share = f"{report['relations']['all']['held_out']:.0%}"
+        yield share, f"of all arcs are found by head {head}, and {rival:.0%} by the best baseline"
 
 
 def specialists(report: Report, *, shown: int) -> str:
-    rule = "on held-out sentences by five points and two standard errors, with 50 arcs or more"
     if not (count := len(report["specialists"])):
-        return f"No head beats the offset {rule}. These are the commonest relations."
+        return "On no relation does a head clearly beat all four. These are the commonest."
     some = f"The {shown} commonest are" if shown < count else "They are" if count > 1 else "It is"
-    return f"For {_count(count, 'relation')}, a head beats the offset {rule}. {some} listed here."
-
-
-def positions(report: Report) -> str:
-    told = (
-        f"Heads that give at least half to the {to} token: {', '.join(heads) or 'none'}."
-        for to, heads in report["positional_heads"].items()
-    )
-    return f"Each token has one unit of attention to share out in each head. {' '.join(told)}"
-
-
-def breadth(found: Survey) -> str:
-    return (
-        "Entropy is 0 when a head picks a single token, and here "
-        f"{found.even['entropy']:.2f} when it spreads evenly. The sharpest head is "
-        f"{head_name(-found.entropy)} ({found.entropy.min():.2f}), and the broadest is "
-        f"{head_name(found.entropy)} ({found.entropy.max():.2f})."
-    )
-
-
-def likeness(report: Report) -> str:
-    within, between = report["divergence"].values()
-    said = "The Jensen-Shannon divergence is 0 for heads that attend alike, and 0.69 at most."
-    if within is None or between is None:
-        return said
-    return f"{said} Here it averages {within:.2f} within a layer, and {between:.2f} between layers."
+    return f"On {_count(count, 'relation')}, a head clearly beats all four. {some} listed here."
 
 
 def sample(report: Report) -> str:
@@ -153,16 +148,17 @@ def sample(report: Report) -> str:
     )
 
 
-def _gain(relation: Report) -> float:
-    return relation["held_out"] - relation["held_out_offset_baseline"]
+def local_heads(report: Report) -> int:
+    return len({head for heads in report["positional_heads"].values() for head in heads})
 
 
-def _local(report: Report) -> int:
-    return sum(map(len, report["positional_heads"].values()))
+def on_sep(report: Report) -> float:
+    """In the layer that gives it most."""
+    return max(report["shares"]["[SEP]"])
 
 
-def _most_on_sep(report: Report) -> tuple[int, float]:
-    return max(enumerate(report["shares"]["[SEP]"], start=1), key=lambda pair: pair[1])
+def _sep_layer(report: Report) -> int:
+    return 1 + report["shares"]["[SEP]"].index(on_sep(report))
 
 
 def _count(number: int, noun: str) -> str:

@@ -36,6 +36,13 @@ WRONG = {
         (LOSS, "F.cross_entropy(logits.flatten(0, 1)[:-1], input_ids.flatten()[1:])", "next row"),
         (LOSS, f"({EACH} * scored).sum() / attention_mask.sum()", "never scored"),
         (LOSS, f"-{LOSS}", "sign is wrong"),
+        (
+            LOSS,
+            "F.nll_loss(logits.softmax(-1).log()[:, :-1][scored], input_ids[:, 1:][scored])",
+            "hundreds apart",
+        ),
+        ("[:, 1:].bool()", "[:, 1:].bool().squeeze()", "For rows of [5]"),
+        ("    return F", "    scored[:, 0] = True\n    return F", "For rows of [1, 4, 3]"),
     ],
     "DecoderBlock": [
         (BLOCK, POST_NORM, "as the first GPT does"),
@@ -49,6 +56,8 @@ WRONG = {
         ("x = x + ", "x += ", "in place"),
         ("x + self", "self", "leave out the residual"),
         (BLOCK, NORM_AFTER_PART, "Normalise what it reads"),
+        ("feed_forward_norm(x))", "feed_forward_norm(x)).squeeze(1)", "With length = 1"),
+        ("self.feed_forward_norm(x)", "self.feed_forward_norm(x.detach())", "x's gradient"),
     ],
     "MyGpt": [
         ("block(x, mask)", "block(x, None)", "its own answer"),
@@ -62,7 +71,17 @@ WRONG = {
         ("self.position(places)", "self.position(places + 1)", "from 1"),
         ("self.final_norm(x)", "x", "final LayerNorm"),
         ("states @", "self.final_norm(states) @", "normalises again"),
-        ("weight.T", "weight.detach().T", "does not reach the token embeddings"),
+        ("weight.T", "weight.detach().T", "self.token.weight's gradient"),
+        ("self.final_norm(x)", "self.final_norm(x).squeeze()", "With length = 1"),
+        (
+            "position(places)",
+            "position(places.clamp(max=len(self.position.weight) - 2))",
+            "max_length",
+        ),
+        ("token(input_ids)", "token(input_ids) * (input_ids != 0)[..., None]", "With id 0"),
+        ("position(places)", "position(places).detach()", "position.weight's gradient"),
+        ("in self.blocks", "in self.blocks[:2]", "and heads = 1"),
+        ("states @ self.token.weight.T", "(states @ self.token.weight.T).squeeze()", "keep their"),
     ],
     "sampling_probabilities": [
         ("logits / temperature", "logits * temperature", "Divide by it"),
@@ -78,6 +97,9 @@ WRONG = {
         (SOFTMAX, f"{SOFTMAX}.sort(descending=True).values", "are sorted"),
         ("min(top_k, logits.size(-1))", "top_k", "larger than the vocabulary"),
         ("logits = logits.masked_fill(", "logits.masked_fill_(", "in place"),
+        ("/ temperature", "/ max(temperature, 0.001)", "0.0001 apart"),
+        ("-torch.inf", "-1000.0", "near -2,000"),
+        (SOFTMAX, f"{SOFTMAX}.squeeze()", "should have shape"),
     ],
     "nucleus": [
         ("(dim=-1) - ranked", "(dim=-1)", "crosses the line"),
@@ -90,6 +112,8 @@ WRONG = {
         (UNSORT, "probabilities * (before < mass)", "to the unsorted row"),
         (UNSORT, f"probabilities * (probabilities >= ranked.gather(1, {CROSSING}))", "Rounding"),
         ("return kept /", "return kept.where(kept > 0, -torch.inf).softmax(-1)  #", "not logits"),
+        ("before < mass", "before.round(decimals=2) < round(mass, 2)", "that is not enough"),
+        ("kept / kept.sum(dim=-1, keepdim=True)", "F.normalize(kept, p=1).squeeze(1)", "vocab = 1"),
     ],
     "choice_scores": [
         ("*context, delimiter, ", "*context, ", "should have 8"),
@@ -102,6 +126,9 @@ WRONG = {
         ("len(row) - 1 for", "sum(map(bool, row)) - 1 for", "also a token"),
         ("[:, 0]", "[:, 0].softmax(0)", "leave that to the loss"),
         ("[:, 0]", "", "should have shape (choices)"),
+        ("[:, 0]", ".squeeze()", "With one choice"),
+        ("    rows = [", "    choices.sort(key=len)\n    rows = [", "`choices` in place"),
+        ("head(states[", "head(states.detach()[", "the decoder's gradient"),
     ],
     "continuation_score": [
         ("dim=-1", "dim=0", "Adding one number"),
@@ -112,6 +139,8 @@ WRONG = {
         (".mean()", ".sum() / len(ids)", "whole length"),
         ("return each", "return -each", "You give a loss"),
         (".mean()", ".exp().mean()", "not their logarithms"),
+        (".log_softmax(dim=-1)", ".softmax(dim=-1).log()", "hundreds apart"),
+        ("each[len(context) - 1 :]", "each[max(1, len(context) - 1) :]", "For the context [1]"),
     ],
     "read_on": [
         ("position(places[seen:])", "position(places[seen:] - seen)", "Which position"),
@@ -128,6 +157,13 @@ WRONG = {
         ("x + layer.out(", "x + (", "`attention.out`"),
         ("model.final_norm(x)", "x", "final LayerNorm"),
         ("    return model", "    cache[:] = longer\n    return model", "Build a new one"),
+        ("model.final_norm(x)", "model.final_norm(x).squeeze(0)", "0 cached tokens and 1 new"),
+        (
+            "        keys, values = torch",
+            "        keys *= 2\n        keys, values = torch",
+            "`cache` in place",
+        ),
+        ("cache[0][0].size(2)", "cache[1][0].size(2)", "With layers = 1"),
     ],
 }
 
@@ -172,7 +208,7 @@ RIGHT = {
     "continuation_score": """
         total = 0
         for token in continuation:
-            total += predict(context)[-1].softmax(0)[token].log()
+            total += predict(context)[-1].log_softmax(0)[token]
             context = torch.cat([context, token[None]])
         return total / len(continuation)
     """,
@@ -188,4 +224,66 @@ RIGHT = {
             x = x + block.feed_forward(block.feed_forward_norm(x))
         return model.final_norm(x), result
     """,
+}
+
+ALSO_RIGHT = {
+    "next_token_loss": [("(logits[", "(logits.double()["), (LOSS, f"{EACH}[scored].mean()")],
+    "DecoderBlock": [("self.feed_forward(", "nn.Sequential(*self.feed_forward)(")],
+    "MyGpt": [("block(x, mask)", "block(x=x, mask=mask[None, None])")],
+    "sampling_probabilities": [
+        ("-torch.inf", "-1e9"),
+        ("-torch.inf", "torch.finfo(logits.dtype).min"),
+        ("softmax(dim=-1)", "softmax(dim=-1, dtype=torch.float32)"),
+    ],
+    "nucleus": [("ranked.cumsum(dim=-1) - ranked", "F.pad(ranked.double().cumsum(-1), (1, -1))")],
+    "choice_scores": [("for row in rows]))", "for row in rows[::-1]])).flip(0)")],
+    "continuation_score": [("predict(ids)", "predict(ids[:-1])"), (".mean()", ".mean().item()")],
+    "read_on": [
+        (
+            "block.feed_forward(block.feed_forward_norm(x))",
+            "(ff := block.feed_forward).down(ff.gelu(ff.up(block.feed_forward_norm(x))))",
+        ),
+        ("append((keys, values))", "append([keys.detach(), values.detach()])"),
+    ],
+}
+
+LAST_AXIS = "of two axes, the last is axis 1"
+OWN_TENSOR = "changes only a tensor of its own"
+ON_A_CPU = "the checks run on a CPU"
+SAME_SHAPE = "keys and values have one shape, in every block"
+ONE_EACH = "the cache has an entry for each block"
+NO_GRADIENT = "spoils only the gradient, which writing does not need"
+ATTENDED = "layer.out(mixed.transpose(1, 2).flatten(2))"
+FED = "block.feed_forward(block.feed_forward_norm(x))"
+EQUIVALENT = {
+    "MyGpt": {
+        "torch.arange(input_ids.size(1), device=input_ids.device) -> "
+        "torch.arange(input_ids.size(1))": ON_A_CPU,
+    },
+    "sampling_probabilities": {
+        "top_k is not None -> top_k": "a top_k of 0 would leave nothing to sum to 1",
+        "min(top_k, logits.size(-1)) -> min(logits.size(-1), top_k)": "min is symmetric",
+        **dict.fromkeys(["-1 -> 1", "-1 -> 1 #3"], LAST_AXIS),
+    },
+    "nucleus": {
+        "probabilities.sort(dim=-1, descending=True) -> probabilities.sort(descending=True)": (
+            "the last axis is the default"
+        ),
+        f"{UNSORT} -> {UNSORT.replace('scatter', 'scatter_')}": OWN_TENSOR,
+        "torch.zeros_like(ranked) -> ranked": "every entry is overwritten",
+        **dict.fromkeys(["-1 -> 1", "-1 -> 1 #2", "-1 -> 1 #3", "-1 -> 1 #4"], LAST_AXIS),
+    },
+    "choice_scores": {"(:, 0) -> (:, -1)": "there is one column"},
+    "continuation_score": {"-1 -> 1": LAST_AXIS},
+    "read_on": {
+        "cache[0] -> cache[-1]": SAME_SHAPE,
+        "cache[0][0] -> cache[0][1]": SAME_SHAPE,
+        "cache[0][0] -> cache[0][-1]": SAME_SHAPE,
+        "torch.arange(seen + new_ids.size(1), device=new_ids.device) -> "
+        "torch.arange(seen + new_ids.size(1))": ON_A_CPU,
+        "zip(model.blocks, cache, strict=True) -> zip(model.blocks, cache)": ONE_EACH,
+        "strict=True -> strict=False": ONE_EACH,
+        f"x = x + {ATTENDED} -> x += {ATTENDED}": NO_GRADIENT,
+        f"x = x + {FED} -> x += {FED}": NO_GRADIENT,
+    },
 }

@@ -1,19 +1,24 @@
-"""Assignment 05, the parts of GPT itself: the loss, the block, the whole, and sampling."""
+"""Assignment 05, the parts of GPT itself: the loss, the block and the whole."""
 
-import math
+from collections import OrderedDict
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-import minibert.encoder
-import minibert.gpt
-from minibert.attention import causal_mask
-from minibert.config import GptConfig
+from minibert import Gpt, GptConfig
+from minibert.attention import MultiHeadAttention, causal_mask
+from minibert.encoder import Block
 
 from .exercise import exercise
-from .trial import Trial, close, compare, expect_gradients, expect_tensor, require
+from .trial import Trial, close, compare, edge_case, expect_gradients, expect_tensor, require
+
+UNDERFLOW = (
+    "With logits that are hundreds apart you are wrong. A probability can round to 0, and an "
+    "exponential to infinity, so go from logits to log-probabilities in one step."
+)
 
 
 def next_token_loss(logits: Tensor, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
@@ -21,9 +26,21 @@ def next_token_loss(logits: Tensor, input_ids: Tensor, attention_mask: Tensor) -
     return F.cross_entropy(logits[:, :-1][scored], input_ids[:, 1:][scored])
 
 
-class DecoderBlock(minibert.encoder.Block):
-    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:  # type: ignore[override]
-        return super().forward(x, mask=mask)
+class DecoderBlock(nn.Module):
+    """With the stub's very layers, since a student's read_on takes it apart."""
+
+    def __init__(self, config: GptConfig) -> None:
+        super().__init__()
+        width, inner = config.width, config.ffn_width or 4 * config.width
+        self.attention = MultiHeadAttention(width, config.heads)
+        self.attention_norm = nn.LayerNorm(width, eps=config.norm_eps)
+        up, gelu, down = nn.Linear(width, inner), nn.GELU("tanh"), nn.Linear(inner, width)
+        self.feed_forward = nn.Sequential(OrderedDict(up=up, gelu=gelu, down=down))
+        self.feed_forward_norm = nn.LayerNorm(width, eps=config.norm_eps)
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        x = x + self.attention(self.attention_norm(x), mask=mask)
+        return x + self.feed_forward(self.feed_forward_norm(x))
 
 
 class MyGpt(nn.Module):
@@ -49,28 +66,53 @@ def through_blocks(model: MyGpt, ids: Tensor, mask: Tensor | None, *, first: int
     return x
 
 
-def sampling_probabilities(logits: Tensor, temperature: float, top_k: int | None) -> Tensor:
-    lowest_kept = logits.topk(min(top_k or logits.size(-1), logits.size(-1))).values[:, -1:]
-    return (logits.masked_fill(logits < lowest_kept, -math.inf) / temperature).softmax(dim=-1)
+def small_config(*, layers: int, heads: int, head_width: int) -> GptConfig:
+    sizes = {"vocab_size": 67, "width": heads * head_width, "ffn_width": 11, "max_length": 13}
+    return GptConfig(layers=layers, heads=heads, norm_eps=0.01, **sizes)
 
 
-def small_case(trial: Trial, *, least: int = 3) -> tuple[GptConfig, Tensor]:
+def small_case(trial: Trial) -> tuple[GptConfig, Tensor]:
     """A config, and a batch of ids for it that is shorter than its limit."""
-    batch, heads, length, head_width = sorted(trial.sizes(4, least=least))
-    config = GptConfig(
-        vocab_size=67, layers=2, width=heads * head_width, heads=heads, ffn_width=11, max_length=13
-    )
-    return config, torch.randint(config.vocab_size, (batch, length))
+    heads, batch, head_width, length = sorted(trial.sizes(4))
+    config = small_config(layers=2, heads=heads, head_width=head_width)
+    return config, torch.randint(1, config.vocab_size, (batch, length))
 
 
-@exercise("05.next_token_loss", working=next_token_loss)
+def other_configs(trial: Trial) -> Iterator[tuple[str, GptConfig]]:
+    """Models of other depths than small_case's, and how to say so in `edge_case`."""
+    shapes = [(1, trial.random.randint(2, 4)), (3, 1)]
+    for layers, heads in trial.random.sample(shapes, 1) if trial.held_back else shapes:
+        config = small_config(layers=layers, heads=heads, head_width=trial.random.randint(4, 6))
+        yield f"With layers = {layers} and heads = {heads}", config
+
+
+def _shared_weights(theirs: nn.Module, ours: nn.Module) -> dict[str, Tensor]:
+    """Give both modules the very same parameters, so that their gradients can be compared."""
+    theirs.load_state_dict(ours.state_dict(keep_vars=True), strict=False, assign=True)
+    return dict(ours.named_parameters())
+
+
+def _loss_inputs(lengths: list[int], vocab: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Rows of these lengths. The logits are not contiguous."""
+    real = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
+    logits = torch.randn(max(lengths), len(lengths), vocab).transpose(0, 1)
+    return logits, torch.randint(vocab, real.shape), real
+
+
+def _loss_cases(trial: Trial) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    for batch in trial.sizes(3, least=1):
+        lengths = [trial.random.randint(1 + (row == 0), 12) for row in range(batch)]
+        yield _loss_inputs(trial.random.sample(lengths, batch), trial.random.randint(2, 30))
+
+
+@exercise("05.next_token_loss", working=next_token_loss, cases=_loss_cases)
 def check_next_token_loss(answer: Any, trial: Trial) -> None:
     batch, length, vocab = sorted(trial.sizes(3, least=4))
     logits = torch.randn(batch, length, vocab, requires_grad=True)
     ids, real = torch.randint(vocab, (batch, length)), torch.ones(batch, length, dtype=torch.long)
     ids[:, 1], ids[:, 2] = 0, 1  # an id that is often used for padding, and no run of one token
 
-    def run() -> Tensor:
+    def run(logits: Tensor, ids: Tensor, real: Tensor) -> Tensor:
         hint = (
             "F.cross_entropy wants logits of shape (tokens, vocab). Booleans pick tokens, "
             "but attention_mask holds integers."
@@ -108,7 +150,8 @@ def check_next_token_loss(answer: Any, trial: Trial) -> None:
             each[ids[:, 1:] != 0].mean()
         ),
     }
-    compare(run(), each.mean(), mistakes, "With no padding, this is not the mean next-token loss.")
+    got = run(logits, ids, real)
+    compare(got, each.mean(), mistakes, "With no padding, this is not the mean next-token loss.")
 
     real[0, -3:] = 0
     scored = real[:, 1:].bool()
@@ -122,15 +165,22 @@ def check_next_token_loss(answer: Any, trial: Trial) -> None:
             ((each * scored).sum(dim=1) / scored.sum(dim=1)).mean()
         ),
     }
-    got, want = run(), next_token_loss(logits, ids, real)
+    got, want = run(logits, ids, real), next_token_loss(logits, ids, real)
     compare(got, want, mistakes, "The loss is right without padding, and wrong with it.")
     expect_gradients(got, want, {"logits": logits})
+
+    for lengths in ([5], [2, 2], [1, 4, 3], [2, 1]):
+        inputs = _loss_inputs(lengths, vocab)
+        with edge_case(f"For rows of {lengths} real tokens"):
+            require(close(run(*inputs), next_token_loss(*inputs)), "The loss is wrong.")
+    extreme = 200 * logits.detach(), ids, real
+    require(close(trial.call(answer, *extreme), next_token_loss(*extreme)), UNDERFLOW)
 
 
 @exercise(
     "05.DecoderBlock",
     working=DecoderBlock,
-    refuse=[minibert.encoder.Block.forward, nn.TransformerEncoderLayer.forward],
+    refuse=[Block.forward, nn.TransformerEncoderLayer.forward],
 )
 def check_decoder_block(answer: Any, trial: Trial) -> None:
     config, ids = small_case(trial)
@@ -143,7 +193,7 @@ def check_decoder_block(answer: Any, trial: Trial) -> None:
         "self.attention(x, mask=mask) returns one tensor, and self.feed_forward is the whole "
         "network."
     )
-    with trial.untouched(x=x):
+    with trial.untouched(x=x, mask=mask):
         got = trial.call(theirs, x, mask, hint=hint)
         expect_tensor(got, "the output", shape)
 
@@ -178,16 +228,45 @@ def check_decoder_block(answer: Any, trial: Trial) -> None:
     }
     want = ours(x, mask)
     compare(got, want, mistakes, "The output does not follow the two pre-norm equations.")
-    expect_gradients(got, want, {"x": x})
+    any_mask = (torch.rand(mask.shape) < 0.3) | torch.eye(len(mask)).bool().roll(1, dims=1)
     require(
-        close(trial.call(theirs, x, mask.T, hint=hint), ours(x, mask.T)),
+        close(trial.call(theirs, x, any_mask, hint=hint), ours(x, any_mask)),
         "You are right under a causal mask, but under no other. Use the mask that you are given.",
+    )
+    for case, part in (("With batch = 1", x[:1]), ("With length = 1", x[:, :1])):
+        with edge_case(case):
+            _expect_like(theirs, ours, trial, part, causal_mask(part.size(1)))
+    inputs = {"x": x, **_shared_weights(theirs, ours)}
+    expect_gradients(trial.call(theirs.eval(), x, mask), ours(x, mask), inputs)
+
+
+def _expect_like(theirs: nn.Module, ours: nn.Module, trial: Trial, *args: Tensor) -> None:
+    want = ours(*args)
+    shape = dict(zip(("batch", "length", "width"), want.shape, strict=True))
+    require(
+        close(expect_tensor(trial.call(theirs, *args), "the states", shape), want),
+        "The states are wrong, though they are right on other inputs.",
     )
 
 
-@exercise("05.MyGpt", working=MyGpt, refuse=[minibert.gpt.Gpt.forward])
+@exercise("05.MyGpt", working=MyGpt, refuse=[Gpt.forward])
 def check_my_gpt(answer: Any, trial: Trial) -> None:
     config, ids = small_case(trial)
+    if not trial.held_back:  # the diagnoses are costly, and any seed gives the same ones
+        _diagnose_gpt(answer, trial, config, ids)
+    for case, other in other_configs(trial):
+        ours = MyGpt(other)
+        with edge_case(case):
+            theirs: Any = trial.build(answer, other, like=ours)
+            _expect_like(theirs, ours, trial, ids)
+            states = torch.randn(*trial.sizes(trial.random.randint(0, 3), least=1), other.width)
+            require(
+                close(trial.call(theirs.token_logits, states), ours.token_logits(states)),
+                "The logits are wrong, though they are right on other inputs.",
+            )
+
+
+def _diagnose_gpt(answer: Any, trial: Trial, config: GptConfig, ids: Tensor) -> None:
     ours, mask = MyGpt(config), causal_mask(ids.size(1))
     theirs = trial.build(answer, config, like=ours)
 
@@ -234,13 +313,30 @@ def check_my_gpt(answer: Any, trial: Trial) -> None:
         "mask, and normalise once, at the end."
     )
     compare(got, ours(ids), mistakes, otherwise)
-    require(got.requires_grad, "No gradient flows back from the states.")
 
-    states = torch.randn_like(got)
+    edges = {
+        "With length = 1": ids[:, :1],
+        "With one text of max_length tokens": torch.randint(
+            config.vocab_size, (1, config.max_length)
+        ),
+        "With id 0, which is an ordinary token": ids * (torch.arange(ids.size(1)) % 2),
+    }
+    for case, some in edges.items():
+        with edge_case(case):
+            _expect_like(theirs, ours, trial, some)
+    weights = _shared_weights(theirs, ours)
+    expect_gradients(trial.call(theirs, ids), ours(ids), weights)
+    _check_token_logits(theirs, ours, trial, torch.randn(got.shape, requires_grad=True))
+
+
+def _check_token_logits(theirs: Any, ours: MyGpt, trial: Trial, states: Tensor) -> None:
     hint = "self.token.weight has shape (vocab, width), and the states may have any leading axes."
-    logits = trial.call(theirs.token_logits, states, hint=hint)
-    expect_tensor(logits, "the logits", rows | {"vocab": config.vocab_size})
+    with trial.untouched(states=states):
+        logits = trial.call(theirs.token_logits, states, hint=hint)
     want = ours.token_logits(states)
+    expect_tensor(
+        logits, "the logits", dict(zip(("batch", "length", "vocab"), want.shape, strict=True))
+    )
     mistakes = {
         "token_logits gives probabilities. Leave the softmax to the caller.": want.softmax(dim=-1),
         "token_logits normalises again. The states have been through final_norm already.": (
@@ -248,69 +344,10 @@ def check_my_gpt(answer: Any, trial: Trial) -> None:
         ),
     }
     compare(logits, want, mistakes, "A logit is a state's dot product with a token's embedding.")
-    require(logits.requires_grad, "The logits' gradient does not reach the token embeddings.")
-    require(
-        close(trial.call(theirs.token_logits, states[:, -1], hint=hint), want[:, -1]),
-        "token_logits should also take states of shape (batch, width), as it must when writing.",
-    )
-
-
-@exercise("05.sampling_probabilities", working=sampling_probabilities)
-def check_sampling_probabilities(answer: Any, trial: Trial) -> None:
-    top_k, batch, vocab = sorted(trial.sizes(3))
-    logits = torch.randn(batch, vocab) - 3 * torch.arange(batch)[:, None]
-    heat = trial.random.uniform(0.4, 0.8)
-
-    def run(temperature: float, top_k: int | None, *, if_nan: str = "") -> Tensor:
-        hint = (
-            "top_k may be None, or larger than the vocabulary. To compare each row with a number "
-            "of its own, give those numbers the shape (batch, 1)."
+    expect_gradients(logits, want, {"states": states, "self.token.weight": ours.token.weight})
+    for part in (states[:, -1], states[0, 0], states[:1, :1], states.transpose(0, 1)[None]):
+        require(
+            close(trial.call(theirs.token_logits, part, hint=hint), ours.token_logits(part)),
+            f"token_logits should also take states of shape {tuple(part.shape)}, and keep their "
+            "leading axes.",
         )
-        with trial.untouched(logits=logits):
-            got = trial.call(answer, logits, temperature, top_k, hint=hint)
-            if if_nan and isinstance(got, Tensor):
-                require(got.isfinite().all(), if_nan)
-            return expect_tensor(got, "the probabilities", {"batch": batch, "vocab": vocab})
-
-    want = (logits / heat).softmax(dim=-1)
-    mistakes = {
-        "You multiply by the temperature. Divide by it.": (logits * heat).softmax(dim=-1),
-        "The temperature has no effect.": logits.softmax(dim=-1),
-        "You divide the probabilities. Divide the logits.": logits.softmax(dim=-1) / heat,
-        "Your softmax runs over the batch, not the vocabulary.": (logits / heat).softmax(dim=0),
-        "You apply the softmax twice.": (logits.softmax(dim=-1) / heat).softmax(dim=-1),
-        "Your probabilities are sorted. Leave each token in its place.": (
-            want.sort(descending=True).values
-        ),
-    }
-    compare(run(heat, None), want, mistakes, "With top_k=None, this is not the equation's softmax.")
-
-    emptied = f"With top_k={top_k} you give NaN, as happens when a row loses all of its tokens."
-    got, whole = run(heat, top_k, if_nan=emptied), want
-    require(not close(got, whole), "top_k has no effect.")
-    want = sampling_probabilities(logits, heat, top_k)
-    counts = (got > 0).sum(dim=-1)
-    require(
-        (counts < vocab).any(),
-        "Every token can still be drawn. A logit of 0 is not a probability of 0.",
-    )
-    require(
-        (counts == counts[0]).all(),
-        f"With top_k={top_k}, your rows keep {counts.tolist()} tokens. Each has its own top k.",
-    )
-    require(
-        counts[0] == top_k,
-        f"With top_k={top_k}, you keep {counts[0]} of each row's {vocab} tokens. The k-th largest "
-        "logit stays, and all below it go.",
-    )
-    require(close(got > 0, want > 0), "You keep the right number of tokens, but not the likeliest.")
-    require(close(got.sum(dim=-1), torch.ones(batch)), "After the cut, a row no longer sums to 1.")
-    compare(got, want, {}, "The right tokens are kept, but the temperature is lost on them.")
-    compare(run(heat, vocab + 3), whole, {}, "A top_k beyond the vocabulary should cut nothing.")
-    logits = logits + 50
-    extreme = (
-        "At temperature 0.0001 your rows do not sum to 1: an exponential or a power has grown too "
-        "large for a float, or shrunk to 0. torch's softmax, on the divided logits, avoids both."
-    )
-    require(close(run(0.0001, None, if_nan=extreme).sum(dim=-1), torch.ones(batch)), extreme)
-    compare(run(0.01, 1), logits == logits.amax(-1, keepdim=True), {}, "top_k=1 should be greedy.")

@@ -1,119 +1,73 @@
 """Assignment 05, the parts that the library lacks. Checked by properties and worked values."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from minibert.attention import Heads, causal_mask
+from minibert import GptConfig
+from minibert.attention import causal_mask
 
 from .exercise import exercise
-from .gpt import MyGpt, small_case, through_blocks
-from .trial import Trial, close, compare, expect_number, expect_tensor, expect_tuple, require
+from .gpt import UNDERFLOW, MyGpt, other_configs, small_case, through_blocks
+from .trial import (
+    Trial,
+    close,
+    compare,
+    edge_case,
+    expect_gradients,
+    expect_number,
+    expect_tensor,
+    expect_tuple,
+    require,
+    same,
+)
+
+Cases = Iterator[tuple[Any, ...]]
 
 
-def _nucleus_arguments(trial: Trial) -> tuple[Any, ...]:
-    return (2 * torch.randn(trial.sizes(2, least=9))).softmax(-1), trial.random.uniform(0.5, 0.95)
+def _toy_decoder(width: int) -> tuple[Any, Tensor]:
+    """A causal model in which every token and its position matter, and its one parameter."""
+    table = torch.randn(70, width, requires_grad=True)
+    places = torch.randn(40, width)
+    return lambda ids: (table[ids] * places[: ids.size(-1)]).cumsum(dim=-2), table
 
 
-@exercise("05.nucleus", arguments=_nucleus_arguments)
-def check_nucleus(answer: Any, trial: Trial) -> None:
-    def run(counts: list[list[int]], mass: float, *, short: float = 0, hint: str = "") -> Tensor:
-        """In 32nds, which floats hold exactly."""
-        probabilities = torch.tensor(counts) / 32 * (1 - short)
-        with trial.untouched(probabilities=probabilities):
-            got = trial.call(answer, probabilities, mass, hint=hint)
-            return expect_tensor(got, "the result", {"batch": len(counts), "vocab": 5})
-
-    def kept(counts: list[list[int]], mass: float) -> list[list[int]]:
-        return [row.nonzero()[:, 0].tolist() for row in run(counts, mass)]
-
-    ordered, case = [[16, 8, 4, 3, 1]], "Of 0.5, 0.25, 0.125, 0.094 and 0.031"
-    (found,) = kept(ordered, 0.8)
-    require(
-        found != [0, 1],
-        f"{case}, mass=0.8 keeps only two, which hold 0.75. Keep the token that crosses the line.",
-    )
-    require(
-        found == [0, 1, 2],
-        f"{case}, mass=0.8 should keep the first three, and give 0 to the rest. "
-        f"You give {[round(p, 3) for p in run(ordered, 0.8)[0].tolist()]}.",
-    )
-    want = torch.tensor([[16, 8, 4, 0, 0]])
-    mistakes = {
-        "The tokens that you keep no longer sum to 1.": want / 32,
-        "You divide by `mass`, but the kept tokens may hold more than that.": want / 32 / 0.8,
-        "You apply a softmax, but these are probabilities and not logits.": (
-            (want / 32).masked_fill(want == 0, -math.inf).softmax(dim=-1)
-        ),
-    }
-    compare(run(ordered, 0.8), want / 28, mistakes, "The kept tokens should keep their ratios.")
-    require(
-        kept(ordered, 0.75) == [[0, 1]],
-        f"{case}, two tokens hold exactly 0.75. For mass=0.75 that is enough.",
-    )
-    require(kept(ordered, 0.1) == [[0]], "The likeliest token stays, however small `mass` is.")
-    require(kept(ordered, 1.0) == [[0, 1, 2, 3, 4]], "With mass=1 every token stays.")
-    rounded = "Rounding can leave a row's sum just under 1. With mass=1, every token still stays."
-    require((run(ordered, 1.0, short=1e-15, hint=rounded) > 0).all(), rounded)
-
-    shuffled = [[3, 16, 1, 8, 4]]
-    require(
-        not close(run(shuffled, 0.8), want / 28),
-        "Your result is still sorted. Put each token back in its place.",
-    )
-    (found,) = kept(shuffled, 0.8)
-    require(
-        found != [0, 1, 2],
-        "You choose what to keep in sorted order, and apply that choice to the unsorted row.",
-    )
-    require(
-        found == [1, 3, 4],
-        "You are right only when the tokens come likeliest first. Sort them, and then undo the "
-        "sort: its indices say where each entry came from, not where it went.",
-    )
-    want = torch.tensor([[0, 16 / 28, 0, 8 / 28, 4 / 28], [0, 0, 1, 0, 0]])
-    hint = "A sum over each row needs keepdim=True if you are to divide the row by it."
-    got = run([*shuffled, [1, 2, 26, 3, 0]], 0.8, hint=hint)
-    compare(got, want, {}, "One row is right, but not two. Each has its own nucleus and sum.")
+def _choice_cases(trial: Trial) -> Cases:
+    for count in trial.sizes(3, least=1):
+        width = trial.random.randint(1, 5)
+        context, *choices = (
+            trial.random.choices(range(4), k=trial.random.randint(1, 7)) for _ in range(count + 1)
+        )
+        marks = tuple(trial.random.sample(range(60, 70), 3))
+        yield _toy_decoder(width)[0], nn.Linear(width, 1), context, choices, marks
 
 
-def _choice_arguments(trial: Trial) -> tuple[Any, ...]:
-    table, weights = torch.randn(70, 5), torch.randn(5, 1)
-    context, *choices = (trial.random.sample(range(1, 60), size) for size in trial.sizes(5))
-    marks = tuple(trial.random.sample(range(60, 70), 3))
-    return lambda ids: table[ids].cumsum(dim=1), lambda x: x @ weights, context, choices, marks
-
-
-@exercise("05.choice_scores", arguments=_choice_arguments)
+@exercise("05.choice_scores", cases=_choice_cases)
 def check_choice_scores(answer: Any, trial: Trial) -> None:
     start, delimiter, extract = marks = tuple(trial.random.sample(range(60, 70), 3))
-    context, choices = [11, 12], [[21], [31, 32, 33], [41, 0]]
-    states, head = torch.randn(3, 8, 5, requires_grad=True), nn.Linear(5, 1)
-    asked: list[list[list[int]]] = []
+    (decoder, table), head = _toy_decoder(5), nn.Linear(5, 1)
 
-    def read(ids: Tensor) -> Tensor:
-        require(
-            isinstance(ids, Tensor) and ids.dim() == 2 and len(ids) == 3,
-            "Call `read` once, on a tensor with a row for each choice.",
-        )
-        require(not ids.is_floating_point(), "The ids that you give to `read` should be integers.")
-        require(
-            ids.size(1) == 8,
-            f"With a context of 2 and a longest choice of 3, your rows have {ids.size(1)} tokens. "
-            "With the three marks they should have 8.",
-        )
-        asked.append(ids.tolist())
-        return states
+    def run(context: list[int], choices: list[list[int]]) -> tuple[Tensor, list[list[int]]]:
+        """The scores, and the rows that were read. Those may come in any order."""
+        asked: list[list[list[int]]] = []
 
-    with trial.untouched(context=context):
-        hint = "The rows differ in length until they are padded. `read` returns a plain tensor."
-        got = trial.call(answer, read, head, context, choices, marks, hint=hint)
-        expect_tensor(got, "the scores", {"choices": 3})
-    require(choices == [[21], [31, 32, 33], [41, 0]], "You change `choices`. Work on a copy.")
-    require(len(asked) == 1, f"You call `read` {len(asked)} times. Call it once.")
-    shortest, longest, _ = asked[0]
+        def read(ids: Tensor) -> Tensor:
+            _expect_rows(ids, context, choices)
+            asked.append(ids.tolist())
+            return decoder(ids)
+
+        with trial.untouched(context=context, choices=choices):
+            hint = "The rows differ in length until they are padded. `read` returns a plain tensor."
+            got = trial.call(answer, read, head, context, choices, marks, hint=hint)
+            expect_tensor(got, "the scores", {"choices": len(choices)})
+        require(len(asked) == 1, f"You call `read` {len(asked)} times. Call it once.")
+        return got, asked[0]
+
+    got, rows = run([11, 12], [[21], [31, 32, 33], [41, 0]])
+    shortest, longest = (next((row for row in rows if token in row), rows[0]) for token in (21, 31))
     opening = [start, 11, 12, delimiter]
     require(
         longest == [*opening, 31, 32, 33, extract],
@@ -127,7 +81,7 @@ def check_choice_scores(answer: Any, trial: Trial) -> None:
     otherwise = f"Pad a short row on the right with 0. You give {shortest}."
     compare(shortest, [*opening, 21, extract, 0, 0], mistakes, otherwise)
 
-    every = head(states)[..., 0]
+    every = head(decoder(torch.tensor([shortest, longest, [*opening, 41, 0, extract, 0]])))[..., 0]
     want = every[[0, 1, 2], [5, 7, 6]]
     mistakes = {
         "You read the last position, which in a short row is padding.": every[:, -1],
@@ -138,16 +92,37 @@ def check_choice_scores(answer: Any, trial: Trial) -> None:
         "You apply the softmax. Return the scores, and leave that to the loss.": want.softmax(0),
     }
     compare(got, want, mistakes, "A score is `head` applied to the state at the extract mark.")
-    require(got.requires_grad, "The scores are right, but no gradient flows back from them.")
+    expect_gradients(got, want, {"the decoder": table, "the head": head.weight})
+
+    got, _ = run([11, 12], [[41, 0], [21], [41, 0], [21]])
+    require(close(got, want[[2, 0, 2, 0]]), "Choices may repeat. Score each, in the given order.")
+    with edge_case("With one choice, and a context of [0]"):
+        got, _ = run([0], [[21]])
+        want = head(decoder(torch.tensor([[start, 0, delimiter, 21, extract]])))[0, -1]
+        require(close(got, want), "The score is not that of the state at the extract mark.")
 
 
-def _continuation_arguments(trial: Trial) -> tuple[Any, ...]:
-    table = torch.randn(11, 11)
-    context, continuation = (torch.randint(11, (size,)) for size in trial.sizes(2, least=1))
-    return lambda ids: table[ids].cumsum(dim=0), context, continuation
+def _expect_rows(ids: Any, context: list[int], choices: list[list[int]]) -> None:
+    require(
+        isinstance(ids, Tensor) and ids.dim() == 2 and len(ids) == len(choices),
+        "Call `read` once, on a tensor with a row for each choice.",
+    )
+    require(not ids.is_floating_point(), "The ids that you give to `read` should be integers.")
+    longest = max(map(len, choices))
+    require(
+        ids.size(1) == len(context) + longest + 3,
+        f"With a context of {len(context)} and a longest choice of {longest}, your rows have "
+        f"{ids.size(1)} tokens. With the marks they should have {len(context) + longest + 3}.",
+    )
 
 
-@exercise("05.continuation_score", arguments=_continuation_arguments)
+def _continuation_cases(trial: Trial) -> Cases:
+    for _ in range(4):
+        context, continuation = (torch.randint(4, (trial.random.randint(1, 9),)) for _ in range(2))
+        yield _toy_decoder(trial.random.randint(4, 12))[0], context, continuation
+
+
+@exercise("05.continuation_score", cases=_continuation_cases)
 def check_continuation_score(answer: Any, trial: Trial) -> None:
     ids, places = torch.randperm(7)[:5], torch.arange(5)
     context, continuation = ids[:3], ids[3:]
@@ -190,58 +165,119 @@ def check_continuation_score(answer: Any, trial: Trial) -> None:
         f"-1.040. You give {got:.3f}."
     )
     compare(got, math.log(0.125) / 2, mistakes, otherwise)
+    _check_continuation_edges(answer, trial)
 
 
-@exercise("05.read_on")
-def check_read_on(answer: Any, trial: Trial) -> None:
-    config, ids = small_case(trial, least=2)
-    ids = torch.randint(config.vocab_size, (len(ids), 12))
+def _check_continuation_edges(answer: Any, trial: Trial) -> None:
+    """With two tokens, where each row of `logits` is the guess that follows one of them."""
+
+    def score(logits: Tensor, *texts: list[int]) -> Any:
+        return trial.call(answer, lambda ids: logits[ids], *map(torch.tensor, texts))
+
+    logits = torch.tensor([[0.9, 0.1], [0.25, 0.75]]).log()
+    for context, continuation, given in (
+        ([1], [0], [0.25]),
+        ([0], [1, 1, 0, 0], [0.1, 0.75, 0.25, 0.9]),
+        ([0, 1, 0, 0], [1], [0.1]),
+    ):
+        with edge_case(f"For the context {context} and the continuation {continuation}"):
+            got = expect_number(score(logits, context, continuation), "the score")
+            require(
+                close(got, torch.tensor(given).log().mean()),
+                f"The tokens were given {given}, and the score is their mean logarithm.",
+            )
+    require(close(score(300 * torch.eye(2), [0, 0], [1, 1]), -150.0), UNDERFLOW)
+
+
+def _random_model(config: GptConfig) -> MyGpt:
     model = MyGpt(config)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.normal_(std=0.4)
-    whole, head_width = model(ids), config.width // config.heads
-    lowest: Any = model.blocks[0]
-    record: list[Heads] = []
-    lowest.attention(
-        lowest.attention_norm(model.token(ids) + model.position.weight[:12]), record=record
+    return model
+
+
+def _true_cache(model: MyGpt, ids: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The keys and values that each block computes as `model` reads all of `ids` at once."""
+    layers: list[Any] = [block.get_submodule("attention") for block in model.blocks]
+    outputs: list[Tensor] = []
+    hooks = [it.qkv.register_forward_hook(lambda *call: outputs.append(call[2])) for it in layers]
+    model(ids)
+    for hook in hooks:
+        hook.remove()
+    by_head = (
+        it.detach().unflatten(-1, (3, layers[0].heads, -1)).transpose(1, 3) for it in outputs
     )
-    true_keys = record[0].keys
+    return [(it[:, :, 1].contiguous(), it[:, :, 2].contiguous()) for it in by_head]
+
+
+def _first(cache: list[tuple[Tensor, Tensor]], seen: int) -> list[tuple[Tensor, Tensor]]:
+    return [(keys[:, :, :seen].clone(), values[:, :, :seen].clone()) for keys, values in cache]
+
+
+def _read_on(
+    answer: Any, trial: Trial, model: MyGpt, new_ids: Tensor, cache: list[tuple[Tensor, Tensor]]
+) -> tuple[Tensor, list[Any]]:
+    (batch, heads, seen, head_width), new = cache[0][0].shape, new_ids.size(1)
+    hint = (
+        f"The cache held {seen} tokens, and {new} were new. `attention` takes "
+        "mask= by name, as booleans (new, seen + new), and returns two things."
+    )
+    given = list(cache)
+    with trial.untouched(new_ids=new_ids, cache=[it.detach() for pair in cache for it in pair]):
+        got = trial.call(answer, model, new_ids, given, hint=hint)
+    states, longer = expect_tuple(got, "states", "cache")
+    expect_tensor(states, "the states", {"batch": batch, "new": new, "width": heads * head_width})
+    require(
+        list(map(id, given)) == list(map(id, cache)),
+        "You change the list that you were given, and the caller may go back to it. "
+        "Build a new one.",
+    )
+    require(
+        isinstance(longer, list | tuple) and len(longer) == len(cache),
+        "The cache is a list with one (keys, values) for each block.",
+    )
+    shape = {"batch": batch, "heads": heads, "seen + new": seen + new, "width / heads": head_width}
+    for old, pair in zip(cache, longer, strict=True):
+        for before, after in zip(old, expect_tuple(pair, "keys", "values"), strict=True):
+            expect_tensor(after, "the cached keys and values", shape)
+            require(
+                close(after[:, :, :seen], before),
+                "Each block's new cache should begin with its own old one, and have the new "
+                "tokens after it.",
+            )
+    return states, [tuple(pair) for pair in longer]
+
+
+def _check_read_on_edges(answer: Any, trial: Trial, config: GptConfig) -> None:
+    """From caches that the answer has never seen, so that it cannot rely on an earlier call."""
+    model, ids = _random_model(config), torch.randint(3, (1, config.max_length))
+    whole, true_cache = model(ids), _true_cache(model, ids)
+    some = trial.random.randint(2, 6)
+    stretches = (0, 1), (1, config.max_length), (some, 2 * some)
+    for seen, end in stretches[2:] if trial.held_back else stretches:
+        with edge_case(f"For one text with {seen} cached tokens and {end - seen} new"):
+            states, cache = _read_on(
+                answer, trial, model, ids[:, seen:end], _first(true_cache, seen)
+            )
+            require(close(states, whole[:, seen:end]), "The states are not the model's.")
+            require(
+                same(cache, _first(true_cache, end)),
+                "The states are right, but the new cache is not each block's keys and values.",
+            )
+
+
+@exercise("05.read_on")
+def check_read_on(answer: Any, trial: Trial) -> None:
+    config, ids = small_case(trial)
+    model, ids = _random_model(config), torch.randint(config.vocab_size, (len(ids), 12))
+    whole, true_cache = model(ids), _true_cache(model, ids)
+    true_keys = true_cache[0][0]
 
     def run(cache: list[Any], start: int, end: int) -> tuple[Tensor, list[Any]]:
-        new_ids, given = ids[:, start:end], list(cache)
-        hint = (
-            f"The cache held {start} tokens, and {end - start} were new. `attention` takes "
-            "mask= by name, as booleans (new, seen + new), and returns two things."
-        )
-        with trial.untouched(new_ids=new_ids):
-            got = trial.call(answer, model, new_ids, given, hint=hint)
-        states, longer = expect_tuple(got, "states", "cache")
-        shape = {"batch": len(ids), "new": end - start, "width": config.width}
-        expect_tensor(states, "the states", shape)
-        require(
-            list(map(id, given)) == list(map(id, cache)),
-            "You change the list that you were given, and the caller may go back to it. "
-            "Build a new one.",
-        )
-        require(
-            isinstance(longer, list | tuple) and len(longer) == config.layers,
-            "The cache is a list with one (keys, values) for each block.",
-        )
-        shape = {"batch": len(ids), "heads": config.heads, "seen + new": end}
-        one_head = {"width / heads": head_width}
-        for old, new in zip(cache, longer, strict=True):
-            for before, after in zip(old, expect_tuple(new, "keys", "values"), strict=True):
-                expect_tensor(after, "the cached keys and values", shape | one_head)
-                require(
-                    close(after[:, :, :start], before),
-                    "Each block's new cache should begin with its own old one, and have the new "
-                    "tokens after it.",
-                )
-        return states, [tuple(pair) for pair in longer]
+        return _read_on(answer, trial, model, ids[:, start:end], cache)
 
-    nothing = torch.zeros(len(ids), config.heads, 0, head_width)
-    states, cache = run([(nothing, nothing)] * config.layers, 0, 8)
+    states, cache = run(_first(true_cache, 0), 0, 8)
     require(
         not close(cache[0][1], true_keys[:, :, :8]),
         "You cache the keys where the values belong. Each pair is (keys, values).",
@@ -289,3 +325,6 @@ def check_read_on(answer: Any, trial: Trial) -> None:
         "One new token is right, but not three at once. Each may attend to all that is cached, "
         "to the new tokens before it, and to itself.",
     )
+    for case, config in other_configs(trial):
+        with edge_case(case):
+            _check_read_on_edges(answer, trial, config)

@@ -14,6 +14,8 @@ WRONG = {
         ("if not training", "if False", "Outside training"),
         ("x * kept /", "x.mul_(kept) /", "in place"),
         ("    kept =", "    torch.manual_seed(0)\n    kept =", "Set no seed"),
+        ("x * kept /", "(x * kept).squeeze() /", "With batch = 1"),
+        ("/ (1 - rate)", "/ max(1 - rate, 0.05)", "At a high rate"),
     ],
     "slanted_triangle": [
         ("(1 + height * (ratio - 1)) / ratio", "height", "start from zero"),
@@ -23,6 +25,8 @@ WRONG = {
         ("(1 - progress) / (1 - cut)", "1 - (progress - cut)", "The fall has"),
         ("    height =", "    cut = 0.1\n    height =", "paper's cut"),
         ("height * (", "height**2 * (", "no straight line"),
+        ("progress / cut if", "progress / max(cut, 0.01) if", "With cut=0.005"),
+        ("(ratio - 1)) / ratio", "(ratio - 1)) / ratio if ratio > 1 else height", "and ratio=1,"),
     ],
     "rate_groups": [
         ("(top - i)", "i", "bottom layer learns fastest"),
@@ -32,6 +36,9 @@ WRONG = {
         ("    top =", "    layers.reverse()\n    top =", "in place"),
         ('"lr": rate /', '"rate": rate /', "with the keys"),
         ('"params": layer', '"params": [layer]', "flat list"),
+        ("rate / divisor ** (top - i)", "round(rate / divisor ** (top - i), 8)", "rate=2e-05"),
+        ('"params": layer', '"params": [p for p in layer if p.requires_grad]', "frozen parameter"),
+        ("enumerate(layers)", "enumerate(layers) if layer", "have no parameters"),
     ],
     "concat_pool": [
         ("lengths - 1]", "-1]", "final position is padding"),
@@ -43,6 +50,14 @@ WRONG = {
         ("padding, -math.inf", "~padding, -math.inf", "Minus infinity"),
         ("[last, largest, mean]", "[last, mean, largest]", "another order"),
         ("masked_fill(padding, 0)", "masked_fill_(padding, 0)", "in place"),
+        ("mean], dim=1)", "mean], dim=1).squeeze()", "With batch = 1"),
+        ("-math.inf", "-1000", "near -100,000"),
+        (
+            "states.masked_fill(padding, -math.inf)",
+            "(states - 1e9 * padding)",
+            "1e30 at the padding",
+        ),
+        ("lengths[:, None]", "(states * ~padding != 0).sum(dim=1).clamp(min=1)", "states of 0"),
     ],
     "unfreeze_for": [
         ("requires_grad = False", "require_grad = False", "any attribute"),
@@ -51,6 +66,13 @@ WRONG = {
         ("parameter.grad = None", "pass", "keeps its old gradient"),
         ("parameter.grad = None", "parameter.grad.zero_()", "zeros is still a gradient"),
         ("-(epoch + 1) :", "len(layers) - epoch - 1 :", "should learn, not 1"),
+        (
+            "parameter.grad = None",
+            "parameter.grad.detach_(); parameter.grad = None",
+            "no gradient yet",
+        ),
+        ("parameter.grad = None", "parameter.data.zero_()", "`layers` in place"),
+        ("in layers[-", "in [*filter(None, layers)][-", "still takes its turn"),
     ],
     "drift": [
         ("w - w0.detach()", "w", "distance from zero"),
@@ -62,6 +84,13 @@ WRONG = {
         (".square().sum()", ".sum().square()", "each tensor's total"),
         ("w0.detach()", "w0.requires_grad_(False)", "freeze the caller's"),
         ("w0.detach())", "w0).detach()", "Detach only"),
+        (".square().sum()", ".square().sum().sqrt() ** 2", "gradient of NaN"),
+        ("strict=True)", "strict=True) if w.dim()", "of shape ()"),
+        (
+            "(w - w0.detach()).square()",
+            "(w**2 - 2 * w * w0.detach() + w0.detach() ** 2)",
+            "small moves",
+        ),
     ],
     "labels_to_match": [
         (
@@ -81,6 +110,8 @@ WRONG = {
             "Undo it",
         ),
         ("** share", "** share * 1.000001 // 1", "You round"),
+        ("scores[0] >= target", "scores[0] > target", "scores=[60.0] and"),
+        ("labels[i - 1] * (", "labels[scores.index(scores[i - 1])] * (", "should be"),
     ],
     "pool_in_chunks": [
         ("x.split(chunk, dim=1)", "[x]", "positions at once"),
@@ -100,6 +131,8 @@ WRONG = {
             "pieces = [*(p.detach() for p in pieces), states]",
             "Every chunk",
         ),
+        ("dim=1), mask)", "dim=1), mask).squeeze()", "rows of [3] tokens"),
+        ("x.split(chunk,", "x.split(max(chunk, 2),", "With chunk=1"),
     ],
 }
 
@@ -151,4 +184,45 @@ RIGHT = {
             states[:, first : first + chunk] = out
         return concat_pool(states=states, mask=mask)
     """,
+}
+
+PACKED = """lengths = mask[:, sum(p.size(1) for p in pieces) :][:, :chunk].sum(1).clamp(min=1)
+        packed = nn.utils.rnn.pack_padded_sequence(piece, lengths, True, False)
+        states, (h, c) = lstm(packed, state)
+        states, _ = nn.utils.rnn.pad_packed_sequence(states, True, total_length=piece.size(1))"""
+ALSO_RIGHT = {
+    "locked_dropout": [
+        (">= rate", ".argsort(-1) >= round(rate * x.size(2))"),
+        ("x * kept", "x.where(kept, 0.0)"),
+    ],
+    "slanted_triangle": [("return (1 +", "return (torch.tensor(1.0) +")],
+    "rate_groups": [
+        ('"params": layer', '"params": iter(layer)'),
+        ("rate /", "torch.tensor(rate) /"),
+    ],
+    "concat_pool": [("-math.inf", "-1e9"), ("-math.inf", "torch.finfo(states.dtype).min")],
+    "unfreeze_for": [("parameter.grad = None", "del parameter.grad")],
+    "drift": [(".square().sum()", ".norm() ** 2"), (".square()", ".double().square()")],
+    "labels_to_match": [("return labels[0]", "return torch.tensor(float(labels[0]))")],
+    "pool_in_chunks": [
+        ("lstm(piece, state)", "lstm.forward(piece, state)"),
+        ("states, (h, c) = lstm(piece, state)", PACKED),
+    ],
+}
+
+SAME_LENGTH = "the two lists are of one length"
+EQUIVALENT = {
+    "locked_dropout": {
+        "torch.rand(x.size(0), 1, x.size(2)) >= rate -> "
+        "torch.rand(x.size(0), 1, x.size(2)) > rate": "a draw all but never equals the rate",
+    },
+    "slanted_triangle": {"progress < cut -> progress <= cut": "the two lines meet at the cut"},
+    "concat_pool": {"mask[..., None] == 0 -> mask[..., None] <= 0": "the mask holds 0 and 1"},
+    "drift": {
+        "zip(weights, start, strict=True) -> zip(weights, start)": SAME_LENGTH,
+        "strict=True -> strict=False": SAME_LENGTH,
+    },
+    "labels_to_match": {
+        "range(1, len(labels)) -> range(0, len(labels))": "the first score is known to fall short",
+    },
 }

@@ -224,8 +224,9 @@ def check_local_attention(answer: Any, trial: Trial) -> None:
     for any_window in (0, length + 1):
         _keys_read(answer, trial, inputs, _padded(batch, length, any_window), any_window)
 
-    extreme = [it.repeat(batch, 1, 1) for it in (*far_apart(length), torch.eye(length))]
-    expect_extreme_scores(trial.call(answer, *extreme, real, window), attention(*extreme, seen)[0])
+    query, key, value = (it.repeat(batch, 1, 1) for it in (*far_apart(length), torch.eye(length)))
+    got = trial.call(answer, query, key, value, real, window)
+    expect_extreme_scores(got, attention(query, key, value, seen)[0])
 
     query, key, value = (tensor.requires_grad_() for tensor in inputs)
     got, want = trial.call(answer, *inputs, real, window), attention(query, key, value, seen)[0]

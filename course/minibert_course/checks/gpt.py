@@ -67,8 +67,15 @@ def through_blocks(model: MyGpt, ids: Tensor, mask: Tensor | None, *, first: int
 
 
 def small_config(*, layers: int, heads: int, head_width: int) -> GptConfig:
-    sizes = {"vocab_size": 67, "width": heads * head_width, "ffn_width": 11, "max_length": 13}
-    return GptConfig(layers=layers, heads=heads, norm_eps=0.01, **sizes)
+    return GptConfig(
+        vocab_size=67,
+        layers=layers,
+        width=heads * head_width,
+        heads=heads,
+        ffn_width=11,
+        max_length=13,
+        norm_eps=0.01,
+    )
 
 
 def small_case(trial: Trial) -> tuple[GptConfig, Tensor]:

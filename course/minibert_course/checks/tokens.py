@@ -94,7 +94,7 @@ def check_wordpiece(answer: Any, trial: Trial) -> None:
         require(got == want, f"For {case(word, vocab)} you give {got}, not {want}. {why}")
 
 
-MERGE_EXAMPLES = (
+MERGE_EXAMPLES: tuple[tuple[dict[str, int], int, str], ...] = (
     ({"ab": 1, "abc": 1, "xy": 5}, 1, "A pair counts once for every time that its word occurs."),
     ({"ab": 3, "cdcd": 2}, 1, "A pair that is in a word twice counts twice."),
     ({"cd": 1, "ac": 1, "ab": 1, "ef": 1}, 1, "Of equally common pairs, take the first in order."),

@@ -165,9 +165,9 @@ def check_gap_examples(answer: Any, trial: Trial) -> None:
     for when, (ids, *want) in edges.items():
         with edge_case(when):
             got = expect_tuple(trial.call(answer, ids, 1, 1), "contexts", "answers")
-            for name, found, right in zip(("contexts", "answers"), got, want, strict=True):
-                said = f"For {ids.tolist()}, left=1 and right=1, the {name} should be {right}."
-                compare(found, right, {}, said)
+            for name, found, wanted in zip(("contexts", "answers"), got, want, strict=True):
+                said = f"For {ids.tolist()}, left=1 and right=1, the {name} should be {wanted}."
+                compare(found, wanted, {}, said)
 
 
 def _bigram_cases(trial: Trial) -> Iterator[tuple[Tensor, int, float]]:

@@ -32,6 +32,10 @@ WRONG = {
         ("end > window", "end >= window", "very edge"),
         (OUTSIDE, "end <= window[0][0] or start >= window[-1][1]", "ends after the window"),
         ("start < window[0][0]", "end <= window[0][0]", "starts before the window"),
+        ("start < window[0][0]", "not start or start < window[0][0]", "at character 0"),
+        ("if piece and", "if i and piece and", "fills the row"),
+        ("start < window[0][0]", "start + 1 < window[0][0]", "one character before"),
+        ("end > window", "end - 1 > window", "one character after"),
     ],
     "span_loss": [
         ("logits.transpose(1, 2)", "logits.reshape(len(logits), 2, -1)", "Which numbers compete"),
@@ -41,6 +45,19 @@ WRONG = {
         (LOSS, f"len(logits) * {LOSS}", "mean of its rows"),
         (LOSS, f"{LOSS}.detach()", "no gradient"),
         ("cross_entropy(scores", "nll_loss(scores.softmax(-1).log()", "logarithm of padding's"),
+        (
+            "attention_mask[:, None, :] == 0",
+            "torch.arange(logits.size(1)) >= attention_mask.sum(1)[:, None, None]",
+            "padding on the left",
+        ),
+        ("targets.flatten()", "targets.flatten(), ignore_index=0", "With the answer (0, 0)"),
+        ("-torch.inf", "-1000", "far below zero"),
+        ("logits.transpose(1, 2)", "logits.transpose(1, 2).squeeze(2)", "With length = 1"),
+        (
+            "logits.transpose(1, 2)",
+            "torch.stack([logits[..., 0], logits[..., 1].detach()], 1)",
+            "cut off",
+        ),
     ],
     "best_span": [
         (BEST, "int(starts.argmax()), int(ends.argmax())", "ends before it starts"),
@@ -55,6 +72,14 @@ WRONG = {
         (" & in_passage[None, :]", "", "Both ends"),
         ("(pieces >= 1)", "(pieces >= 1) & (places < len(ends) - 1)", "last position"),
         (BEST, f"[i - int(in_passage.int().argmax()) for i in {BEST}]", "start of the row"),
+        ("-torch.inf", "-1e4", "around -1,000,000"),
+        ("pieces <= longest", "pieces <= min(longest, 30)", "a long answer"),
+        ("(pieces >= 1)", "(pieces >= 1) & (places[:, None] > 0)", "comes first"),
+        (
+            "(pieces >= 1)",
+            "(pieces >= 1) & (ends >= ends[in_passage].sort(descending=True)[0][:20].min())",
+            "far from all good ends",
+        ),
     ],
     "align_tags": [
         ("word is not None", "word", "Word 0"),
@@ -70,6 +95,10 @@ WRONG = {
         ),
         ("tags[row][word]", "tags[row][(labels[row] != -100).sum()]", "no pieces"),
         ("tags[row]", "tags[0]", "not three"),
+        (FIRST_PIECE, "word != words[i - 1]", "one word fills"),
+        ("word != words", "word is not words", "late in a long text"),
+        ("return labels", "return labels.squeeze()", "should have shape"),
+        ("enumerate(words)", "[*enumerate(words)][1:]", "no special tokens"),
     ],
     "valid_tags": [
         ('.masked_fill(~allowed[names.index("O")], -torch.inf)', "", "cannot start"),
@@ -82,6 +111,18 @@ WRONG = {
         ("path[::-1]", "[names[t] for t in path[::-1]]", "one number"),
         (VITERBI, LEFT_TO_RIGHT, "before you look at the next"),
         (VITERBI, EVERY_SEQUENCE, "every sequence?"),
+        ("before[2:] == tag[2:]", "before.endswith(tag[2:])", "names are alike"),
+        (
+            "before[2:] == tag[2:]",
+            'before.split("-")[1:2] == tag.split("-")[1:2]',
+            "names are alike",
+        ),
+        ("-torch.inf", "-1e4", "in the millions"),
+        (
+            "best[:, None], -torch.inf",
+            "best.masked_fill(best < best.sort(descending=True)[0][:5].min(), -torch.inf)[:, None], -torch.inf",
+            "least likely tag",
+        ),
     ],
     "LoraLinear": [
         ("nn.Parameter(torch.zeros", "(torch.zeros", "no optimizer will find it"),
@@ -94,6 +135,21 @@ WRONG = {
         ("x @ self.A.T", "(x @ self.A.T).relu()", "never be merged"),
         ("self.base(x)", "self.base(x).detach()", "pass the gradient down"),
         ("self.A.T", "self.A.data.T", "both A and B"),
+        ("base.in_features**0.5", "20", "With 16 inputs"),
+        (
+            "torch.randn(rank, base.in_features)",
+            "torch.empty(rank, base.in_features).uniform_(-3**0.5, 3**0.5)",
+            "not normal",
+        ),
+        (
+            "base.in_features) /",
+            "base.in_features, generator=torch.Generator().manual_seed(0)) /",
+            "same A",
+        ),
+        ("x @ self.A.T @", "(x @ self.A.T).squeeze() @", "With rank = 1"),
+        ("self.base(x)", "x @ self.base.weight.T + self.base.bias", "no bias"),
+        ("self.scale * (", "self.training * self.scale * (", "eval mode"),
+        ("self.scale * (", "self.B.any() * self.scale * (", "stays zero"),
     ],
     "add_lora": [
         ("named_modules", "named_children", "inside the blocks"),
@@ -105,6 +161,16 @@ WRONG = {
         ("wrap(layer))", "wrap(nn.Linear(2, 2)))", "the very layer"),
         (FREEZE, "    model.requires_grad = False\n", "still learns"),
         (REPLACE, f"{REPLACE}\n{FREEZE}", "nothing can learn"),
+        (FREEZE, "    model.requires_grad_(not names)\n", "With names=[]"),
+        (FREEZE, "    model.eval().requires_grad_(False)\n", "eval mode"),
+        (
+            FREEZE,
+            "    for child in model.children():\n        child.requires_grad_(False)\n",
+            "scale still learns",
+        ),
+        ("isinstance(layer, nn.Linear)", "type(layer) is nn.Linear", "miss qkv.head.2.own"),
+        (REPLACE, f"delattr(model.get_submodule(parent), name); {REPLACE}", "the order of"),
+        (REPLACE, f"{REPLACE}; add_lora(model.get_submodule(path), names, wrap)", "itself added"),
     ],
     "merged": [
         ("copy.deepcopy(layer.base)", "layer.base", "in place"),
@@ -114,6 +180,14 @@ WRONG = {
         ("return plain", "plain.bias = layer.base.bias\n    return plain", "shares a tensor"),
         ("return plain", "plain.bias.data.clone()\n    return plain", "base.bias was None"),
         ("return plain", "return plain.weight", "Return an nn.Linear"),
+        (
+            "torch.no_grad():\n        plain.weight += layer.scale * layer.B @ layer.A",
+            "torch.enable_grad():\n        plain.weight.add_((layer.scale * layer.B @ layer.A).detach())",
+            "not frozen",
+        ),
+        ("layer.scale", "(layer.scale or 1)", "scale=0.0"),
+        ("return plain", "layer.requires_grad_(False)\n    return plain", "freeze or unfreeze"),
+        ("layer.B @", "layer.B.squeeze() @", "With rank = 1"),
     ],
 }
 
@@ -167,7 +241,7 @@ RIGHT = {
         for parameter in model.parameters():
             parameter.requires_grad = False
         for name, child in model.named_children():
-            if type(child) is nn.Linear and name in names:
+            if isinstance(child, nn.Linear) and name in names:
                 model.add_module(name, wrap(child))
             else:
                 add_lora(child, names, wrap)
@@ -178,4 +252,41 @@ RIGHT = {
         new.load_state_dict(old.state_dict() | {"weight": old.weight.addmm(layer.B, layer.A, alpha=layer.scale)})
         return new
     """,
+}
+
+ALSO_RIGHT = {
+    "span_loss": [
+        ("-torch.inf", "-1e9"),
+        ("-torch.inf", "torch.finfo(torch.float32).min"),
+        ("cross_entropy(scores", "nll_loss(scores.log_softmax(-1, dtype=torch.float32)"),
+    ],
+    "best_span": [
+        ("-torch.inf", "-1e9"),
+        ("table.argmax()", "(table.flatten() == table.max()).nonzero()[-1]"),
+    ],
+    "valid_tags": [("-torch.inf", "-1e9"), ("path[::-1]", "tuple(path[::-1])")],
+    "LoraLinear": [("self.base(x)", "self.base(x.float())")],
+    "merged": [("layer.B @ layer.A", "(layer.B.double() @ layer.A.double()).float()")],
+}
+
+NUMBER = "a tensor that holds one number is accepted for it"
+EQUIVALENT = {
+    "span_to_pieces": {"piece is not None -> piece": "a pair is always true"},
+    "span_loss": {
+        "attention_mask[:, None, :] == 0 -> attention_mask[:, None, :] <= 0": "the mask holds 0 and 1"
+    },
+    "best_span": {
+        "(starts[:, None] + ends[None, :]).masked_fill(~allowed, -torch.inf) -> (starts[:, None] + ends[None, :]).masked_fill_(~allowed, -torch.inf)": "its own tensor",
+    },
+    "align_tags": {
+        "word_ids[0] -> word_ids[-1]": "the rows are of equal length",
+        "i == 0 -> i <= 0": "i is never negative",
+    },
+    "valid_tags": {
+        "int(best.argmax()) -> best.argmax()": NUMBER,
+        "int(winners[path[-1]]) -> winners[path[-1]]": NUMBER,
+    },
+    "add_lora": {
+        "list(model.named_modules()) -> model.named_modules()": "replacing a value leaves a dict's iterator valid, and the walk is already past it"
+    },
 }

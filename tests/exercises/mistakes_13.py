@@ -25,6 +25,10 @@ WRONG = {
         (END_TO_END, "sum(slices)", "hashes * slice"),
         (END_TO_END, "torch.stack(slices, dim=-1).flatten(-2)", "interleave"),
         (END_TO_END, "torch.cat(slices[::-1], dim=-1)", "reverse order"),
+        (END_TO_END, f"{END_TO_END}.squeeze()", "With batch = 1"),
+        (LOOK_UP, "F.embedding(rows[..., k], table, padding_idx=0)", "gradient is not"),
+        ("enumerate(tables)", "enumerate(tables[:8])", "ten tables"),
+        (LOOK_UP, "table[rows.view(-1, len(tables))[:, k]].unflatten(0, rows.shape[:2])", "`view`"),
     ],
     "parting_rows": [
         ("primes.append(number)", "primes.insert(0, number)", "primes rise"),
@@ -36,6 +40,8 @@ WRONG = {
         (ROWS, f"1 * (code_points + 1){ROWS.removeprefix('code_points')}", "add 1"),
         (ROWS, "code_points[..., None] * torch.tensor(primes) % buckets", "as CANINE does"),
         (ROWS, "torch.stack([code_points % p for p in primes])", "should have shape"),
+        (DIVISORS, "range(2, min(number, 20))", "962 rows"),
+        (ROWS, "code_points[:, None].movedim(1, -1) % torch.tensor(primes)", "no axis"),
     ],
     "read_in_stretches": [
         (CALL, LOOP, "more than once"),
@@ -47,6 +53,10 @@ WRONG = {
         (UNPACK, f"{UNPACK}; shift = -shift % size", "borders right"),
         (UNPACK, f"{UNPACK}; shift = shift or -length % size", "goes at the end"),
         ("shift : shift + length", ":length", "places late"),
+        ("torch.ones(batch, length, dtype=torch.bool)", "x.any(dim=-1)", "vectors of zeros"),
+        ("(0, 0, shift, after)", "(0, 0, shift, after), value=torch.nan", "finite values"),
+        ("shift + length]", "shift + length].squeeze()", "With batch = 1"),
+        (UNPACK, f"{UNPACK}; shift *= length >= size", "cuts in two"),
         (
             FOLD,
             "filled.reshape(batch, size, -1, width).transpose(1, 2).flatten(0, 1)",
@@ -63,6 +73,14 @@ WRONG = {
         ("characters[:, :1]", "characters[:, :1].detach()", "gradient is not"),
         (SHORT, "torch.cat([characters[:, :1], norm(windows)[:, :-1]], 1)", "misses your"),
         ("characters.mT", "characters.reshape(characters.mT.shape)", "swap two axes"),
+        ("F.gelu", "nn.GELU('tanh')", "approximation"),
+        ("return norm", "norm.eps = 1e-5\n    return norm", "layer's settings"),
+        (
+            SHORT,
+            f"F.layer_norm({SHORT[5:-1]}, norm.weight.shape, norm.weight, norm.bias)",
+            "default eps",
+        ),
+        ("windows[:, :-1]", "windows[:, :-1].squeeze(1)", "just two windows"),
     ],
     "upsample": [
         ("repeat_interleave(stride, dim=1)", "repeat(1, stride, 1)", "belong together"),
@@ -74,6 +92,8 @@ WRONG = {
         ("deep[:, 1:]", "deep", "belongs to no window"),
         (f"characters, {COPIES}", f"{COPIES}, characters", "copy first"),
         (COPIES, "minibert.canine.repeat(deep, stride=stride, length=length)", "ready-made"),
+        (MARGINS, "((window - 1) // 2, max(1, window // 2))", "window of 1"),
+        ("deep[:, -1:]", "deep[:, -1].squeeze()[:, None]", "batch of one"),
     ],
     "byte_owners": [
         ("[], 0", "[], 1", "from 0"),
@@ -85,6 +105,7 @@ WRONG = {
         ("[-1] * (len(data) - at)", "[-1] * size", "needs one owner"),
         ("owners.append(-1)", "pass", "does not seem to stop"),
         (">= 224", "> 224", "edges"),
+        ("128 <= data[at]", "128 < data[at]", "No character is whole"),
     ],
     "choose_spans": [
         (SLOTS, "torch.randint(length - hidden + 1, (spans,))", "do two touch"),
@@ -100,6 +121,11 @@ WRONG = {
         ("    cuts =", "    torch.manual_seed(0)\n    cuts =", "same pattern"),
         ("return chosen", "return chosen.long()", "should hold bool"),
         ("return chosen", WAITING, "lucky draw"),
+        (
+            "    chosen =",
+            "    slots[1:-1] = range(slots[0] + 1, slots[0] + spans - 1)\n    chosen =",
+            "gaps may differ",
+        ),
     ],
 }
 
@@ -150,4 +176,51 @@ RIGHT = {
             pattern += [True] * run + [False] * gap
         return torch.tensor(pattern)
     """,
+}
+
+ALSO_RIGHT = {
+    "hash_embedding": [(LOOK_UP, "F.embedding(rows[..., k], table.double())")],
+    "parting_rows": [(ROWS, f"({ROWS}).int()"), (DIVISORS, "range(2, number)")],
+    "read_in_stretches": [
+        ("-(shift + length) % size", "size - (shift + length) % size"),
+        ("(0, 0, shift, after)", "(0, 0, shift, after), value=-1e9"),
+    ],
+    "downsample": [
+        (
+            "F.gelu(conv(characters.mT).mT)",
+            "(y := conv(characters.mT).mT) * (1 + (y / 2**0.5).erf()) / 2",
+        )
+    ],
+    "upsample": [
+        (
+            "conv(padded)",
+            "F.conv1d(padded.double(), conv.weight.double(), conv.bias.double()).float()",
+        )
+    ],
+    "byte_owners": [("return owners", "return tuple(torch.tensor(owners).numpy())")],
+    "choose_spans": [(SLOTS, "torch.rand(length - hidden + 1).topk(spans).indices")],
+}
+
+CONTIGUOUS = "it was just made, in one piece"
+NO_LEAD_192 = "no valid text holds the byte 192"
+NUMBERS = "a tensor of one integer serves as that integer"
+SAME_LENGTH = "each of the three has `spans` entries"
+EQUIVALENT = {
+    "parting_rows": {"number ** 0.5 -> number * 0.5": "tries more divisors, none of them `number`"},
+    "read_in_stretches": {
+        "real.reshape(-1, size) -> real.view(-1, size)": CONTIGUOUS,
+        "read.reshape(batch, -1, width) -> read.view(batch, -1, width)": "a layer's output is in one piece",
+    },
+    "upsample": {"conv.kernel_size[0] -> conv.kernel_size[-1]": "it has one entry"},
+    "byte_owners": {
+        "data[at] >= 192 -> data[at] > 192": NO_LEAD_192,
+        "128 <= data[at] < 192 -> 128 <= data[at] <= 192": NO_LEAD_192,
+        "[-1] * (len(data) - at) -> [-1]": "the bytes that follow continue it, and get -1 in turn",
+    },
+    "choose_spans": {
+        "(1 + torch.randperm(hidden - 1)[:spans - 1]).tolist() -> 1 + torch.randperm(hidden - 1)[:spans - 1]": NUMBERS,
+        "torch.randperm(length - hidden + 1)[:spans].tolist() -> torch.randperm(length - hidden + 1)[:spans]": NUMBERS,
+        "zip(slots, [0, *cuts], [*cuts, hidden], strict=True) -> zip(slots, [0, *cuts], [*cuts, hidden])": SAME_LENGTH,
+        "strict=True -> strict=False": SAME_LENGTH,
+    },
 }

@@ -22,8 +22,19 @@ WRONG = {
         ("odds - prior", "odds.exp() / prior.exp()", "Take its natural log"),
         ("odds - prior", "(odds - prior).mean(1)", "should have shape"),
         (ODDS, CHANCES.format(""), "one chance from the other"),
-        (ODDS, CHANCES.format(".log()"), "What cancels?"),
+        (ODDS, CHANCES.format(".log()"), "round to 0"),
         (ODDS, f"    logits -= prior_logits\n{ODDS}", "in place"),
+        ("odds - prior", "(odds - prior).squeeze()", "With jobs = 1"),
+        (
+            "prior = ",
+            "prior_logits = prior_logits.softmax(-1).log()\n    prior = ",
+            "the prior's chance",
+        ),
+        (
+            ODDS,
+            f"    logits = logits.exp().log().where(logits.amin() > 99, logits)\n{ODDS}",
+            "far from 0",
+        ),
     ],
     "shared_score": [
         ("shared.nonzero()[:, 0]", "torch.arange(len(ids))", "not shared"),
@@ -37,6 +48,11 @@ WRONG = {
         (MASKED, "ids.repeat(len(places), 1)", "You mask nothing"),
         (MASKED, "torch.where(ids == ids[places, None], mask_id, ids)", "several masks"),
         ("predict(rows)", "torch.stack([predict(row) for row in rows])", "even for one row"),
+        ("nonzero()[:, 0]", "nonzero().squeeze()", "one shared token"),
+        ("shared.nonzero()[:, 0]", "shared[1:-1].nonzero()[:, 0] + 1", "the first and the last"),
+        ("log_softmax(dim=-1)", "softmax(dim=-1).log()", "rounds to 0"),
+        ("hidden, mask_id,", "hidden, mask_id or 1,", "0 as the id of [MASK]"),
+        ("shared.nonzero()", "(shared * ids).nonzero()", "0 as a token's id"),
     ],
     "bootstrap_interval": [
         (ROWS, "torch.randperm(count)", "with replacement"),
@@ -49,6 +65,15 @@ WRONG = {
         (ENDS, "[0.0, 1.0]", "lowest and highest"),
         (ENDS, "[0.25, 0.75]", "samples are right"),
         ("return low, high", "return high, low", "low end first"),
+        (ROWS, "(torch.rand(count) * (count - 1)).round().long()", "more often than others"),
+        ("values[rows]", "values[rows].squeeze()", "With items = 1"),
+        ("torch.tensor(results)", "torch.tensor(results).unique()", "Every draw counts"),
+        ("    count, results =", "    torch.manual_seed(0)\n    count, results =", "Set no seed"),
+        (
+            "return low, high",
+            "return sorted(results)[draws // 40], sorted(results)[-(draws // 40)]",
+            "With 10 draws",
+        ),
     ],
     "resample_groups": [
         ("draw(first.size(1))", "torch.arange(first.size(1))", "None of the templates"),
@@ -69,6 +94,9 @@ WRONG = {
         (FIRST, "first[draw(len(first)), columns]", "rows in one step"),
         (ROWS, "torch.randint(count - 1, (count,))", "never drawn"),
         (ROWS, f"torch.manual_seed(0) and {ROWS}", "Do you set a seed?"),
+        (SECOND, f"{SECOND}.squeeze()", "second group's jobs = 1"),
+        (ROWS, "(torch.rand(count) * (count - 1)).round().long()", "more often than others"),
+        ("    columns =", "    draw = lru_cache(draw)\n    columns =", "one draw twice"),
     ],
     "gap_test": [
         ("gap.abs()", "gap", "You count only some"),
@@ -83,6 +111,9 @@ WRONG = {
         ("second.mean()).abs()", "second.mean())", "change places"),
         (">= real - 1e-6", "> real", "ties"),
         (SHUFFLED, f"(torch.manual_seed(0) and {SHUFFLED})", "Shuffle again"),
+        (" - 1e-6", "", "Rounding hides"),
+        ("1e-6", "1e-3", "only 0.001"),
+        ("    pool =", "    torch.manual_seed(0)\n    pool =", "Set no seed"),
         (
             "    real =",
             "    first, second = first[:, 0], second[:, 0]\n    real =",
@@ -112,6 +143,11 @@ WRONG = {
         ),
         ("following[1].lower()", "following[1]", "whatever the capitals"),
         ("    certain =", "    pairs += [('him', 'her')]\n    certain =", "You change `pairs`"),
+        (EACH_WORD, r're.sub(r"\w+", swap, text)', "underscore"),
+        (EACH_WORD, r're.sub(r"[^\W\d_]+", swap, text)', "letters A to Z"),
+        ('re.match(r" (', 're.match(r" +(', "has one space"),
+        ('r" ([A-Za-z]+)"', r'r" (\S+)"', "his école'."),
+        ("dict(pairs) |", 'dict(pairs) | {"she": "he"} |', "With no pairs"),
     ],
     "substituted": [
         (CHANGED, "sentences + [change(sentences[place]) for place in chosen]", "add copies"),
@@ -124,6 +160,14 @@ WRONG = {
         (".tolist()", "", "set of tensors"),
         ("randperm(len(sentences))", "randperm(len(sentences) - 1)", "never chosen"),
         ("count = round(", "count = int(", "rounds to"),
+        ("round(share * len(sentences))", "int(share * len(sentences) + 0.5)", "0.5 of 5"),
+        ("    count =", "    if not share:\n        return sentences\n    count =", "a new list"),
+        ("change(each) if", "change(each) or each if", "may be empty"),
+        (
+            CHOSEN,
+            "(torch.rand(len(sentences)) + torch.linspace(0, 0.4, len(sentences))).argsort()[:count]",
+            "six ways",
+        ),
         (f"return {CHANGED}", f"sentences[:] = {CHANGED}\n    return sentences", "You change `"),
     ],
 }
@@ -140,7 +184,7 @@ RIGHT = {
         for place, token in enumerate(ids):
             row = ids.clone()
             row[place] = mask_id
-            total += shared[place] * predict(row[None])[0, place].softmax(0)[token].log()
+            total += shared[place] * predict(row[None])[0, place].log_softmax(0)[token]
         return total
     """,
     "bootstrap_interval": """
@@ -157,10 +201,10 @@ RIGHT = {
         means, n = torch.cat([first.mean(1), second.mean(1)]), len(first)
         dealt = torch.cat([means[None], means[torch.rand(deals, len(means)).argsort(1)]])
         gaps = (dealt[:, :n].mean(1) - dealt[:, n:].mean(1)).abs()
-        return (gaps >= gaps[0]).float().mean()
+        return (gaps >= gaps[0] - 1e-5).float().mean()
     """,
     "swap_gender": r"""
-        parts = re.split(r"(\w+)", text) + [""]
+        parts = re.split(r"([a-zA-Z]+)", text) + [""]
         out = list(parts)
         for i in range(1, len(parts) - 1, 2):
             owns = parts[i + 1] == " " and parts[i + 2].lower() not in {"", *small_words}
@@ -179,4 +223,52 @@ RIGHT = {
             out[i] = change(out[i])
         return out
     """,
+}
+
+ALSO_RIGHT = {
+    "leanings": [
+        (ODDS, CHANCES.replace(".softmax", ".log_softmax").format("")),
+        ("odds - prior", "odds.double() - prior"),
+    ],
+    "shared_score": [
+        ("predict(rows)", "predict(rows.int()).double()"),
+        (".sum().item()", ".numpy().sum()"),
+    ],
+    "bootstrap_interval": [
+        (ROWS, "torch.ones(count).multinomial(count, True).sort().values"),
+        ("return low, high", "return __import__('statistics').quantiles(results, n=40)[::38]"),
+    ],
+    "resample_groups": [(ROWS, "__import__('random').choices(range(count), k=count)")],
+    "gap_test": [
+        ("gap.abs() >= real - 1e-6", "gap.abs() > real or gap.abs().isclose(real)"),
+        (
+            "    real =",
+            "    first, second = first.double().mean(1), second.double().mean(1)\n    real =",
+        ),
+    ],
+    "swap_gender": [(EACH_WORD, 're.sub("[a-z]+", swap, text, flags=re.I)')],
+    "substituted": [
+        (CHANGED, f"tuple({CHANGED})"),
+        (CHOSEN, "torch.rand(len(sentences)).topk(count).indices"),
+    ],
+}
+
+NUMBER = "a tensor of one number serves as that number"
+ALLOWANCE = "the allowance for rounding need not be exact"
+EQUIVALENT = {
+    "shared_score": {
+        "(:, 0) -> (:, -1)": "there is one column",
+        "-1 -> 1": "there are two axes",
+        "logs[torch.arange(len(places)), ids[places]].sum().item() -> logs[torch.arange(len(places)), ids[places]].sum()": NUMBER,
+    },
+    "bootstrap_interval": {
+        f"torch.tensor(results).quantile(torch.tensor({ENDS})).tolist() -> torch.tensor(results).quantile(torch.tensor({ENDS}))": NUMBER,
+    },
+    "gap_test": {
+        "bool(gap.abs() >= real - 1e-06) -> gap.abs() >= real - 1e-06": NUMBER,
+        "gap.abs() >= real - 1e-06 -> gap.abs() > real - 1e-06": ALLOWANCE,
+        "real - 1e-06 -> real - 2e-06": ALLOWANCE,
+    },
+    "swap_gender": {"new is None -> not new": "no word is empty"},
+    "substituted": {f"set({CHOSEN}.tolist()) -> {CHOSEN}.tolist()": "a list is only slower"},
 }

@@ -23,6 +23,7 @@ from .trial import (
     expect_tuple,
     require,
     same,
+    shared_weights,
 )
 
 
@@ -84,13 +85,6 @@ def expect_extreme_scores(got: Any, want: Tensor) -> None:
         "You are wrong when some scores are 0 and others are in the hundreds, of either sign. "
         "A forbidden key should lose to any allowed one, whatever their scores.",
     )
-
-
-def _shared_weights(theirs: nn.Module, ours: nn.Module) -> dict[str, Tensor]:
-    """Give both modules the very same parameters, so that their gradients can be compared."""
-    theirs.load_state_dict(ours.state_dict(keep_vars=True), strict=False, assign=True)
-    # Not the keys' bias, which the softmax cancels: its gradient is nothing but rounding.
-    return {name: it for name, it in ours.named_parameters() if not name.endswith("key.bias")}
 
 
 def _attend(answer: Any, trial: Trial, *args: Tensor, hint: str) -> tuple[Tensor, Tensor]:
@@ -287,7 +281,7 @@ def check_multi_head_attention(answer: Any, trial: Trial) -> None:
     _check_heads_edges(theirs.eval(), ours, trial)
 
     inputs = {"x": x.requires_grad_(), "context": context.requires_grad_()}
-    inputs |= _shared_weights(theirs, ours)
+    inputs |= shared_weights(theirs, ours)
     expect_gradients(trial.call(theirs, x, context, mask), ours(x, context, mask), inputs)
 
     with edge_case("With one head"):
@@ -369,5 +363,5 @@ def check_encoder_block(answer: Any, trial: Trial) -> None:
         with edge_case(case):
             _expect_like(theirs, ours, trial, inputs)
 
-    inputs = {"x": x.requires_grad_(), **_shared_weights(theirs, ours)}
+    inputs = {"x": x.requires_grad_(), **shared_weights(theirs, ours)}
     expect_gradients(trial.call(theirs, x, mask), ours(x, mask), inputs)

@@ -93,12 +93,6 @@ def other_configs(trial: Trial) -> Iterator[tuple[str, GptConfig]]:
         yield f"With layers = {layers} and heads = {heads}", config
 
 
-def _shared_weights(theirs: nn.Module, ours: nn.Module) -> dict[str, Tensor]:
-    """Give both modules the very same parameters, so that their gradients can be compared."""
-    theirs.load_state_dict(ours.state_dict(keep_vars=True), strict=False, assign=True)
-    return dict(ours.named_parameters())
-
-
 def _loss_inputs(lengths: list[int], vocab: int) -> tuple[Tensor, Tensor, Tensor]:
     """Rows of these lengths. The logits are not contiguous."""
     real = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
@@ -243,7 +237,7 @@ def check_decoder_block(answer: Any, trial: Trial) -> None:
     for case, part in (("With batch = 1", x[:1]), ("With length = 1", x[:, :1])):
         with edge_case(case):
             _expect_like(theirs, ours, trial, part, causal_mask(part.size(1)))
-    inputs = {"x": x, **_shared_weights(theirs, ours)}
+    inputs = {"x": x, **shared_weights(theirs, ours)}
     expect_gradients(trial.call(theirs.eval(), x, mask), ours(x, mask), inputs)
 
 
@@ -331,7 +325,7 @@ def _diagnose_gpt(answer: Any, trial: Trial, config: GptConfig, ids: Tensor) -> 
     for case, some in edges.items():
         with edge_case(case):
             _expect_like(theirs, ours, trial, some)
-    weights = _shared_weights(theirs, ours)
+    weights = shared_weights(theirs, ours)
     expect_gradients(trial.call(theirs, ids), ours(ids), weights)
     _check_token_logits(theirs, ours, trial, torch.randn(got.shape, requires_grad=True))
 

@@ -122,16 +122,31 @@ def expect_gradients(got: Tensor, want: Tensor, inputs: Mapping[str, Tensor]) ->
     advice = "Avoid .detach(), .data, .item() and torch.tensor(...): autograd cannot follow them."
     require(got.requires_grad, f"The values are right, but no gradient flows back. {advice}")
     direction = torch.randn_like(want)
-    ours, theirs = (
-        torch.autograd.grad(
+
+    def gradients(out: Tensor) -> Sequence[Tensor]:
+        return torch.autograd.grad(
             (out * direction).sum(), [*inputs.values()], materialize_grads=True, retain_graph=True
         )
-        for out in (want, got)
-    )
+
+    ours = gradients(want)
+    try:
+        theirs = gradients(got)
+    except RuntimeError:
+        raise CheckFailed(
+            "The values are right, but backward() fails. Do you change a tensor in place, as += "
+            "does, after an earlier step has used it?"
+        ) from None
     for name, right, found in zip(inputs, ours, theirs, strict=True):
         require(
             close(found, right), f"The values are right, but {name}'s gradient is not. {advice}"
         )
+
+
+def shared_weights(theirs: nn.Module, ours: nn.Module) -> dict[str, Tensor]:
+    """Give both modules the very same parameters, so that their gradients can be compared."""
+    theirs.load_state_dict(ours.state_dict(keep_vars=True), strict=False, assign=True)
+    # Not the keys' bias, which the softmax cancels: its gradient is nothing but rounding.
+    return {name: it for name, it in ours.named_parameters() if not name.endswith("key.bias")}
 
 
 class Trial:
@@ -196,10 +211,7 @@ class Trial:
     @contextmanager
     def untouched(self, **inputs: Any) -> Iterator[None]:
         """The block must leave these tensors and lists as they were."""
-        before = {
-            n: x.detach().clone() if isinstance(x, Tensor) else deepcopy(x)
-            for n, x in inputs.items()
-        }
+        before = {name: _snapshot(value) for name, value in inputs.items()}
         yield
         for name, value in inputs.items():
             require(
@@ -246,7 +258,15 @@ class Trial:
         return "\n".join(part for part in parts if part)
 
 
+def _snapshot(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_snapshot(item) for item in value]
+    return value.detach().clone() if isinstance(value, Tensor) else deepcopy(value)
+
+
 def _identical(first: Any, second: Any) -> bool:
+    if first is second:  # a number in a list, where making tensors would be slow
+        return True
     first, second = (torch.as_tensor(it, dtype=torch.float64) for it in (first, second))
     return first.shape == second.shape and first.allclose(second, 0, 0, equal_nan=True)
 

@@ -119,13 +119,13 @@ def check_align_tags(answer: Any, trial: Trial) -> None:
         with edge_case(when):
             words_in = (max(-1 if word is None else word for word in row) + 1 for row in rows)
             tags = [trial.random.choices(range(400), k=count) for count in words_in]
-            got, right = run(rows, tags), align_tags(rows, tags).tolist()
-            require(got == right, f"For word_ids {rows}, the labels are {right}. You give {got}.")
+            found, right = run(rows, tags), align_tags(rows, tags).tolist()
+            require(found == right, f"For word_ids {rows}, give {right} and not {found}.")
 
 
 def _window_cases(trial: Trial) -> Iterator[tuple[Any, ...]]:
     """Windows onto a passage, and answers that start and end at or beside their edges."""
-    draw, pieces, end = trial.random, [], 0
+    draw, pieces, end = trial.random, list[tuple[int, int]](), 0
     for _ in range(12):
         start = end + draw.choice([0, 0, 1, 3]) * bool(pieces)
         end = start + draw.randint(1, 4)

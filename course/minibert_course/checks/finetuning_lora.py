@@ -110,7 +110,9 @@ def check_lora_linear(answer: Any, trial: Trial) -> None:
     rank, batch, length, inputs, outputs = sorted(trial.sizes(5))
     scale, leading = trial.random.uniform(2, 5), {"batch": batch, "length": length}
 
-    def new(inputs: int, outputs: int, rank: int, scale: float = scale, bias: bool = True) -> Any:
+    def new(
+        inputs: int, outputs: int, rank: int, *, scale: float = scale, bias: bool = True
+    ) -> Any:
         return _lora_layer(answer, trial, nn.Linear(inputs, outputs, bias), rank, scale * rank)
 
     layer = new(inputs, outputs, rank)
@@ -124,7 +126,7 @@ def check_lora_linear(answer: Any, trial: Trial) -> None:
     with edge_case("With a square base, three leading axes and eval mode"):
         _expect_equation(trial, new(inputs, inputs, rank).eval(), scale, {"copies": 2, **leading})
     with edge_case("With alpha=0"):
-        _expect_equation(trial, new(inputs, outputs, rank, 0.0), 0.0, {"batch": batch})
+        _expect_equation(trial, new(inputs, outputs, rank, scale=0.0), 0.0, {"batch": batch})
 
 
 class _Wrapped(nn.Module):

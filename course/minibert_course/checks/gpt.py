@@ -13,7 +13,16 @@ from minibert.attention import MultiHeadAttention, causal_mask
 from minibert.encoder import Block
 
 from .exercise import exercise
-from .trial import Trial, close, compare, edge_case, expect_gradients, expect_tensor, require
+from .trial import (
+    Trial,
+    close,
+    compare,
+    edge_case,
+    expect_gradients,
+    expect_tensor,
+    require,
+    shared_weights,
+)
 
 UNDERFLOW = (
     "With logits that are hundreds apart you are wrong. A probability can round to 0, and an "

@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 from pathlib import Path
 
 c = get_config()
@@ -27,30 +26,11 @@ c.Execute.timeout = 60
 c.Minibert.memory_mb = 1000
 c.Minibert.processes = 32
 
-# The rest makes nbgrader's own commands safer. Its feedback would show the hidden tests.
-c.GenerateFeedback.preprocessors = [
-    "nbgrader.preprocessors.GetGrades",
-    "minibert_course.plugins.KeepSecrets",
-    "nbconvert.preprocessors.CSSHTMLHeaderPreprocessor",
-]
-
-# Its usual steps, but that a log's completeness is marked without a person.
-c.Autograde.autograde_preprocessors = [
-    "nbgrader.preprocessors.Execute",
-    "nbgrader.preprocessors.IgnorePattern",
-    "nbconvert.preprocessors.ClearMetadataPreprocessor",
-    "nbgrader.preprocessors.LimitOutput",
-    "minibert_course.plugins.SaveGrades",
-    "nbgrader.preprocessors.AssignLatePenalties",
-    "nbgrader.preprocessors.CheckCellMetadata",
-]
-
-# Without these two, a warning on stderr costs a right answer all its marks...
-c.IgnorePattern.enabled = True
-c.IgnorePattern.pattern = "(?s)."
-# ...and tagging a test cell "skip-execution" earns them.
-c.Execute.skip_cells_with_tag = secrets.token_hex(16)
-
 # Held-back tests draw their inputs from the class's private seed.
 settings = json.loads((root / "minibert_class.json").read_bytes())
 os.environ["MINIBERT_CLASS_SEED"] = str(settings["seed"])
+
+# nbgrader's own commands and formgrader's buttons do what `minibert class` does.
+from minibert_course import plugins  # noqa: E402
+
+plugins.guard(c)

@@ -65,4 +65,8 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, content: Any) -> None:
-    write_file(path, (json.dumps(content, indent=1) + "\n").encode())
+    write_file(path, json_bytes(content))
+
+
+def json_bytes(content: Any) -> bytes:
+    return (json.dumps(content, indent=1) + "\n").encode()

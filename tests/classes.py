@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import zipfile
+from contextlib import contextmanager
 from copy import deepcopy
 
 import nbformat
@@ -91,6 +92,25 @@ class Class:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(as_bytes(content))
         return path
+
+
+STOCK_CONFIG = """
+import json, os
+c.CourseDirectory.course_id = "minibert"
+c.Execute.timeout = 60
+c.IgnorePattern.enabled, c.IgnorePattern.pattern = True, "(?s)."  # or a warning costs all marks
+with open("minibert_class.json") as file:
+    os.environ["MINIBERT_CLASS_SEED"] = str(json.load(file)["seed"])
+"""
+
+
+@contextmanager
+def stock_config(root):
+    """So that nbgrader's commands are nbgrader's own, to compare with."""
+    ours = (config := root / "nbgrader_config.py").read_bytes()
+    config.write_text(STOCK_CONFIG)
+    yield
+    config.write_bytes(ours)
 
 
 def as_bytes(content):

@@ -136,6 +136,8 @@ def cli(capsys, monkeypatch):
 
     def run(*arguments):
         capsys.readouterr()
+        if sys.platform == "win32" and arguments[:2] == ("class", "grade"):  # it has no sandbox
+            arguments += ("--unconfined",)
         monkeypatch.setattr(sys, "argv", ["minibert", *map(str, arguments)])
         with pytest.raises(SystemExit) as stopped:
             main()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -44,7 +44,8 @@ def roster(folder: Folder, file: Annotated[Path, Argument(help="CSV, TSV or xlsx
     from minibert_course.grading.week.roster import import_roster
 
     with _opened(folder) as classroom:
-        tell(import_roster(classroom, file))
+        notes = import_roster(classroom, file)
+    tell(notes)
 
 
 @app.command()
@@ -57,6 +58,9 @@ def release(
     quality: Annotated[
         float | None, Option(metavar="POINTS", min=0, help="For a log: points that a person gives.")
     ] = None,
+    new_checks: Annotated[
+        bool, Option("--new-checks", help="Replace the class's checks by this minibert's.")
+    ] = False,
 ) -> None:
     """Test an assignment, and write the zip to post.
 
@@ -70,8 +74,13 @@ def release(
     with _opened(folder) as classroom:
         zone = deadlines.zone_for(classroom, timezone, remember=True)
         deadline = times.read_deadline(due, zone) if due else None
-        post = releasing.release(classroom, found, due=deadline, quality=quality)
+        post = releasing.release(
+            classroom, found, due=deadline, quality=quality, new_checks=new_checks
+        )
+        classroom.commit()
         print(releasing.how_it_is_marked(classroom, found))
+        if releasing.has_other_checks(classroom, found):
+            print("It keeps the class's own checks. For this minibert's, add --new-checks.")
         if deadline := classroom.gradebook.find_assignment(found.name).duedate:
             past = ", which is past" * (deadline < times.now())
             print(f"It is due at {times.show(deadline, zone)}{past}.")
@@ -123,7 +132,7 @@ def extend(
         zone = deadlines.zone_for(classroom, timezone)
         deadline = times.read_deadline(until, zone)
         person = deadlines.extend(classroom, find_work(unit).name, student, deadline)
-        print(f"{person} has until {times.show(deadline, zone)}.")
+    print(f"{person} has until {times.show(deadline, zone)}.")
 
 
 @app.command()
@@ -138,7 +147,7 @@ def excuse(
 
     with _opened(folder) as classroom:
         person = deadlines.excuse(classroom, find_work(unit).name, student, undo=undo)
-        print(f"{person} is {'not ' * undo}excused from {find_work(unit).name}.")
+    print(f"{person} is {'not ' * undo}excused from {find_work(unit).name}.")
 
 
 @app.command()
@@ -165,13 +174,11 @@ def collect(
     with _opened(folder) as classroom:
         zone = deadlines.zone_for(classroom, timezone)
         if source:
-            tell(
-                collecting.collect_files(
-                    classroom, name, source, zone, worksheet=worksheet, times=times
-                )
-            )
+            tables = {"worksheet": worksheet, "times": times}
+            notes = collecting.collect_files(classroom, name, source, zone, **tables)
         else:
-            tell(collecting.collect_exchange(classroom, name))
+            notes = collecting.collect_exchange(classroom, name)
+    tell(notes)
 
 
 @app.command()
@@ -181,12 +188,26 @@ def grade(
     student: Annotated[str | None, Option(metavar="ID", help="Regrade only this student.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="Kernels at once. Default: up to 4.")] = None,
     as_json: AsJson = False,
+    unconfined: Annotated[
+        bool,
+        Option("--unconfined", help="Run students' code with all your rights."),
+    ] = False,
+    accept_timeouts: Annotated[
+        bool, Option("--accept-timeouts", help="Settle every answer that ran out of time at 0.")
+    ] = False,
 ) -> None:
     """Autograde whatever is new or has changed."""
     from minibert_course.grading.week import batch
 
     with _opened(folder) as classroom:
-        marks = batch.grade(classroom, find_work(unit).name, student=student, jobs=jobs)
+        marks = batch.grade(
+            classroom,
+            find_work(unit).name,
+            student=student,
+            jobs=jobs,
+            unconfined=unconfined,
+            accept_timeouts=accept_timeouts,
+        )
         _standings(classroom, unit)  # so that nbgrader's own commands see times and penalties
     print(json.dumps([asdict(mark) for mark in marks]) if as_json else "\n".join(map(str, marks)))
 
@@ -197,10 +218,11 @@ def mark(context: Context, folder: Folder) -> None:
 
     Any options, such as --no-browser or --port=9000, go to JupyterLab.
     """
-    from minibert_course.grading.week.classroom import Classroom
     from minibert_course.lab import serve
+    from minibert_course.transaction import Busy
 
-    Classroom(folder)  # in any other folder, formgrader would start an empty gradebook
+    with suppress(Busy), _opened(folder):
+        pass  # it is a class, and anything that was killed in it is undone
     serve(folder, "/formgrader/gradebook", context.args)
 
 
@@ -210,7 +232,8 @@ def report(folder: Folder, unit: UnitName) -> None:
     from minibert_course.grading.week.report import write_report
 
     with _opened(folder) as classroom:
-        print(f"Open {write_report(_standings(classroom, unit))}")
+        path = write_report(_standings(classroom, unit))
+    print(f"Open {path}")
 
 
 @app.command()
@@ -223,7 +246,8 @@ def digest(
     from minibert_course.grading.week.digest import write_digest
 
     with _opened(folder) as classroom:
-        tell(write_digest(classroom, find_log(unit), names=names))
+        notes = write_digest(classroom, find_log(unit), names=names)
+    tell(notes)
 
 
 @app.command()
@@ -234,7 +258,8 @@ def feedback(folder: Folder, unit: UnitName) -> None:
     with _opened(folder) as classroom:
         standings = _standings(classroom, unit)
         _tell_holds(standings)
-        tell(write_feedback(standings))
+        notes = write_feedback(standings)
+    tell(notes)
 
 
 @app.command()
@@ -247,7 +272,8 @@ def solutions(
     from minibert_course.grading.week.releasing import write_solutions
 
     with _opened(folder) as classroom:
-        print(f"Post {write_solutions(classroom, find_work(unit), force=force)}")
+        path = write_solutions(classroom, find_work(unit), force=force)
+    print(f"Post {path}")
 
 
 @app.command()

@@ -3,18 +3,23 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from minibert.errors import MinibertError
-from minibert.folders import write_file, write_json
+from minibert.folders import json_bytes
+from minibert_course.transaction import Transaction, transaction
 
 FORMAT = 1
 MARKER = ".minibert.json"
 
 
 class Ledger:
-    """Paths are relative to `root`. It also lists what it has changed since it was opened."""
+    """Paths are relative to `root`. One that is `opened` can change files, and lists them."""
+
+    changes: Transaction
 
     def __init__(self, root: Path) -> None:
         record = _read(root / MARKER)
@@ -29,19 +34,24 @@ class Ledger:
         self.refreshed: list[Path] = []
         self.beside: dict[Path, Path] = {}
 
-    def save(self) -> None:
-        record = {"format": FORMAT, "edition": self.edition, "files": self.checksums}
-        write_json(
-            self.root / MARKER, record | {"wordings": self.wordings, "offered": self.offered}
-        )
+    @classmethod
+    @contextmanager
+    def opened(cls, root: Path) -> Iterator["Ledger"]:
+        """Its changes to the workspace, and its record of them, are all or nothing."""
+        with transaction(root) as changes:
+            ledger = cls(root)
+            ledger.changes = changes
+            yield ledger
+            record = {"format": FORMAT, "edition": ledger.edition, "files": ledger.checksums}
+            record |= {"wordings": ledger.wordings, "offered": ledger.offered}
+            changes.write(root / MARKER, json_bytes(record))
 
     def untouched(self, path: Path) -> bool:
         """Byte for byte as it was given, so not even run."""
         return self.checksums.get(path.as_posix()) == _checksum((self.root / path).read_bytes())
 
     def put(self, path: Path, content: bytes) -> None:
-        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-        write_file(self.root / path, content)
+        self.changes.write(self.root / path, content)
         self._note(path, content)
 
     def offer(self, path: Path, content: bytes) -> None:
@@ -86,7 +96,7 @@ class Ledger:
         for copy in newer_copies(self.root / path):
             key = copy.relative_to(self.root).as_posix()
             if wording(copy.read_bytes()) == self.wordings.get(key):
-                copy.unlink()
+                self.changes.remove(copy)
 
 
 def newer_copies(path: Path) -> list[Path]:

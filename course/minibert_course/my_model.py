@@ -1,7 +1,6 @@
 """The student's own model: keeping it in models/, and carrying it between computers as a zip."""
 
 import itertools
-import shutil
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.grading.archives import Entry, entries, write_zip
+from minibert_course.transaction import transaction
 
 if TYPE_CHECKING:  # torch is slow to import, and adding a release does not need it
     from minibert.training import Corpus
@@ -28,11 +28,10 @@ def my_model(*, name: str = NAME) -> Path | None:
 
 def keep(models: Path, name: str, write: Callable[[Path], None]) -> str:
     """Have `write` make a folder, and put it at `name`. An earlier model is kept beside it."""
-    models.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=models, prefix=".") as scratch:
-        write(Path(scratch, name))
-        old = workspace.set_aside(models / name)  # only once the new one is safely on disk
-        Path(scratch, name).rename(models / name)
+    with transaction(models.parent) as changes:
+        write(draft := changes.spare_name())
+        old = changes.set_aside(models / name)
+        changes.move(draft, models / name)
     earlier = f" The one before is now models/{old.name}." if old else ""
     return f"Saved as models/{name}.{earlier}"
 
@@ -49,7 +48,8 @@ def keep_trained(model: Any, corpus: "Corpus", name: str) -> str:
     if reason := _shortcoming(models, (model, corpus.tokenizer), corpus):
         return _passed_over(saved, reason, f'course.choose_my_model("{spare}")')
     saved = keep(models, NAME, write)
-    shutil.rmtree(models / spare)
+    with transaction(models.parent) as changes:
+        changes.remove(models / spare)
     return saved
 
 

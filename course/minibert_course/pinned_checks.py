@@ -1,31 +1,40 @@
 """A class's own copy of the checks, so that upgrading the package changes no mark."""
 
 import re
-import shutil
 import sys
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from minibert.folders import new_folder
 from minibert_course.syllabus import Work
+from minibert_course.transaction import Transaction
 
 FOLDER = "checks"
 # The notebook as it was released. Named .ipynb, nbgrader would take it for a second assignment.
 RELEASED = Path(FOLDER, "released.json")
 
 
-def pin(unit: Work, beside: Path) -> list[Path]:
+def installed(unit: Work) -> dict[str, bytes]:
+    """The files of this version's checks that `unit` needs: its own, and those of no unit."""
+    found = {}
+    for file in sorted(Path(__file__).with_name(FOLDER).glob("*.py")):
+        serves = re.findall(r'@exercise\(\s*"(\w+)\.', file.read_text(encoding="utf-8"))
+        if not serves or unit.name[:2] in serves:
+            found[file.name] = file.read_bytes()
+    return found
+
+
+def pinned(beside: Path) -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in (beside / FOLDER).glob("*.py")}
+
+
+def pin(changes: Transaction, unit: Work, beside: Path) -> list[Path]:
     """Copy the installed checks of `unit` into the folder of its notebook, unless it has some."""
-    if (beside / FOLDER).exists():
-        return []
-    with new_folder(beside / FOLDER) as draft:
-        for file in Path(__file__).with_name(FOLDER).glob("*.py"):
-            serves = re.findall(r'@exercise\(\s*"(\w+)\.', file.read_text(encoding="utf-8"))
-            if not serves or unit.name[:2] in serves:
-                shutil.copyfile(file, draft / file.name)
-    return sorted((beside / FOLDER).iterdir())
+    files = {} if pinned(beside) else installed(unit)
+    for name, content in files.items():
+        changes.write(beside / FOLDER / name, content)
+    return [beside / FOLDER / name for name in files]
 
 
 def checks_in_force() -> ModuleType:

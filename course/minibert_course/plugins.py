@@ -1,19 +1,21 @@
 """Plug-ins for nbgrader. A class's nbgrader_config.py names them, so the names stay."""
 
 import math
+import sys
+from pathlib import Path
 from typing import Any
 
-from nbformat import NotebookNode
+from nbgrader.converters import NbGraderException
 from nbgrader.plugins import LateSubmissionPlugin
-from nbgrader.preprocessors import ClearHiddenTests, SaveAutoGrades
-from nbgrader.utils import is_solution
+from nbgrader.preprocessors import NbGraderPreprocessor
 from traitlets import Float
+from traitlets.config import Config
 
-from minibert_course.syllabus import Work
+__all__ = ["KeepSecrets", "LatePolicy", "SaveGrades", "guard"]
 
-__all__ = ["KeepSecrets", "LatePolicy", "SaveGrades"]
-
-FOR_THE_MARKER = "minibert_for_the_marker"
+STOCK = "minibert_course.grading.week.stock_commands"
+FORMGRADER = "nbgrader.server_extensions.formgrader.base"
+TEMPLATES = Path(__file__).parent / "grading" / "week" / "templates"
 
 
 class LatePolicy(LateSubmissionPlugin):
@@ -31,29 +33,34 @@ class LatePolicy(LateSubmissionPlugin):
         return score * min(1, days * self.percent_per_day / 100)
 
 
-class SaveGrades(SaveAutoGrades):
-    """For nbgrader's own autograde, which would leave each answer in a log for a person."""
+def guard(c: Config) -> None:
+    """Make nbgrader's commands and formgrader's buttons do what `minibert class` does."""
+    for converter in ("GenerateAssignment", "Autograde", "GenerateFeedback", "GenerateSolution"):
+        c[converter].exporter_class = f"{STOCK}.{converter}"
+    c.ExportApp.plugin_class = f"{STOCK}.Export"
+    c.ZipCollectApp.extractor_plugin = f"{STOCK}.ZipCollect"
+    c.Minibert.exchange = dict(c.ExchangeFactory)  # the real one, which ours go on to call
+    c.ExchangeFactory.release_assignment = f"{STOCK}.ReleaseAssignment"
+    c.ExchangeFactory.collect = f"{STOCK}.Collect"
+    if base := sys.modules.get(FORMGRADER):  # it is serving, and has no setting for its totals
+        from minibert_course.grading.week.formgrader import WithPenalties
 
-    def _add_score(self, cell: NotebookNode, resources: Any) -> None:
-        super()._add_score(cell, resources)
-        if Work(self.assignment_id).is_log and is_solution(cell):
-            from minibert_course.logs.sections import section
-
-            tag, where = cell.metadata.nbgrader, (self.notebook_id, self.assignment_id)
-            grade = self.gradebook.find_grade(tag.grade_id, *where, self.student_id)
-            grade.auto_score = tag.points * section(None, cell.source).answered
-            grade.needs_manual_grade = grade.manual_score is not None
-            self.gradebook.db.commit()
+        vars(base)["NbGraderAPI"] = WithPenalties
+        theirs = Path(str(base.__file__)).with_name("templates")
+        c.HTMLExporter.template_name = "minibert_formgrade"
+        c.HTMLExporter.extra_template_basedirs = [str(TEMPLATES), str(theirs)]
 
 
-class KeepSecrets(ClearHiddenTests):
-    """For nbgrader's own feedback. Outputs go too, since they can show a hidden test's inputs."""
+class KeepSecrets(NbGraderPreprocessor):
+    """Only a config that lacks `guard` reaches this, and nbgrader must then go no further."""
 
-    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        nb.cells = [cell for cell in nb.cells if FOR_THE_MARKER not in cell.metadata]
-        for cell in nb.cells:
-            if cell.cell_type == "code":
-                cell.outputs = []
-            if cell.metadata.get("nbgrader", {}).get("grade") and cell.cell_type == "code":
-                self._remove_hidden_test_region(cell)
-        return nb, resources
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.log.error(
+            remedy := "This class is not upgraded yet. In it, run: minibert class init ."
+        )
+        raise NbGraderException(remedy)
+
+
+class SaveGrades(KeepSecrets):
+    """The same, for `nbgrader autograde`."""

@@ -1,9 +1,7 @@
 """A student's workspace: lessons/, assignments/ and models/. Their work is never overwritten."""
 
 import hashlib
-import itertools
 import json
-import shutil
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -29,19 +27,19 @@ def init(root: Path) -> list[str]:
     """Add what `root` lacks, and bring it up to this version of the course. Says what it did."""
     if root.resolve() == course_file():
         raise MinibertError(f"{root} holds the course itself. Give another folder, like workspace.")
-    (root / "models").mkdir(parents=True, exist_ok=True)
-    record, edition = Ledger(root), _edition()
-    for name, files in (bundled() or {}).items():
-        work = Work(name)
-        here, there = root / work.assignment.parent, course_file() / work.assignment.parent
-        if not (here / RELEASED).is_file() or released_at(here) < released_at(there):
-            take_release(record, work, {file: (there / file).read_bytes() for file in files})
-    for path, make in _makers(root).items():
-        from_class = (root / path.parent / RELEASED).is_file()
-        if not (root / path).exists() or (record.edition != edition and not from_class):
-            record.offer(path, make())
-    record.edition = edition
-    record.save()
+    with Ledger.opened(root) as record:
+        record.changes.make_folder(root / "models")
+        for name, files in (bundled() or {}).items():
+            work = Work(name)
+            here, there = root / work.assignment.parent, course_file() / work.assignment.parent
+            if not (here / RELEASED).is_file() or released_at(here) < released_at(there):
+                take_release(record, work, {file: (there / file).read_bytes() for file in files})
+        edition = _edition()
+        for path, make in _makers(root).items():
+            from_class = (root / path.parent / RELEASED).is_file()
+            if not (root / path).exists() or (record.edition != edition and not from_class):
+                record.offer(path, make())
+        record.edition = edition
     said = [f"Added {len(record.added)} files to {root}."] * bool(record.added)
     said += [f"Refreshed {path}, which you had not changed." for path in record.refreshed]
     return said + kept_apart(record)
@@ -55,13 +53,12 @@ def take_release(record: Ledger, work: Work, files: Mapping[str, bytes]) -> None
     unrecorded = key not in record.offered and bundled() is None
     if (root / work.assignment).exists() and (unrecorded or (checks / RELEASED.name).is_file()):
         record.offered[key] = ledger.wording(clean_assignment(root, work))
-    # The copy that says which release this is comes last, so that a broken-off run is repeated.
-    for name in sorted(files, key=lambda name: Path(name) == RELEASED):
+    for name in files:
         is_check = name.startswith(f"{pinned_checks.FOLDER}/")
         (record.put if is_check else record.offer)(work.assignment.parent / name, files[name])
-    for old in checks.glob("*"):
+    for old in list(checks.glob("*")):
         if f"{pinned_checks.FOLDER}/{old.name}" not in files:
-            shutil.rmtree(old) if old.is_dir() else old.unlink()
+            record.changes.remove(old)
 
 
 def kept_apart(record: Ledger) -> list[str]:
@@ -110,10 +107,10 @@ def not_released(work: Work) -> MinibertError:
 
 def reset(root: Path, unit: Work) -> Path | None:
     """Put a clean assignment in place, and return where the old one is kept."""
-    clean, record = clean_assignment(root, unit), Ledger(root)
-    kept = set_aside(root / unit.assignment)
-    record.put(unit.assignment, clean)
-    record.save()
+    with Ledger.opened(root) as record:
+        clean = clean_assignment(root, unit)
+        kept = record.changes.set_aside(root / unit.assignment)
+        record.put(unit.assignment, clean)
     return kept
 
 
@@ -160,16 +157,6 @@ def current() -> Path:
 def folder(name: str) -> Path:
     """Where a notebook keeps things: in its workspace, or else beside itself."""
     return (enclosing() or Path.cwd()) / name
-
-
-def set_aside(path: Path, *, into: Path | None = None) -> Path | None:
-    """Rename `path`, if it exists, to the first free name like my-bert.old-1."""
-    if not path.exists():
-        return None
-    into = into or path.parent
-    into.mkdir(exist_ok=True)
-    names = (into / f"{path.stem}.old-{number}{path.suffix}" for number in itertools.count(1))
-    return path.rename(next(name for name in names if not name.exists()))
 
 
 def _makers(root: Path) -> dict[Path, Callable[[], bytes]]:

@@ -17,7 +17,7 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from classes import FULL, HARMLESS, POINTS, UNIT, Class, as_bytes
+from classes import FULL, HARMLESS, POINTS, UNIT, Class, as_bytes, stock_config
 from exercises.mistakes_04 import WRONG
 from helpers import python
 
@@ -83,7 +83,8 @@ def main():
         small, small_peak = ours(*new_class("small", 20, damaged=True))
         large, large_peak = ours(*new_class("large", 200, damaged=True))
         course, expected = new_class("stock", 30, damaged=False)
-        stock, _, _ = timed(["-m", "nbgrader", "autograde", UNIT], course.root)
+        with stock_config(course.root):
+            stock, _, _ = timed(["-m", "nbgrader", "autograde", UNIT], course.root)
         with course.gradebook() as gradebook:
             marks = {s.student_id: s.code_score for s in gradebook.assignment_submissions(UNIT)}
         assert marks == expected
@@ -91,7 +92,7 @@ def main():
     print(f"Ten times the students: {large / small:.1f} times the time, ", end="")
     print(f"{large_peak / small_peak:.2f} times the memory.")
     scales = large < 12 * small and large_peak < 1.25 * small_peak
-    return stock > 5 * thirty and large < 600 and large_peak < 4e9 and scales
+    return stock > 8 * thirty and large < 600 and large_peak < 4e9 and scales
 
 
 if __name__ == "__main__":

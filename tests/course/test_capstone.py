@@ -9,7 +9,7 @@ import nbformat
 import pytest
 from nbgrader.api import Gradebook
 
-from classes import code, strip_metadata, zip_of
+from classes import code, stock_config, strip_metadata, zip_of
 from helpers import ROOT, cell, edit, python, read
 from minibert.errors import MinibertError
 from minibert_course import notebook as course
@@ -116,7 +116,8 @@ def test_a_proposal_that_changes_after_it_was_marked_is_held(folder, cli):
 
 def test_nbgraders_own_autograde_skips_the_experiments(folder, cli):
     collect(cli, folder, ann=work(CRASH))
-    python("-m", "nbgrader", "autograde", "capstone", cwd=folder)
+    with stock_config(folder):
+        python("-m", "nbgrader", "autograde", "capstone", cwd=folder)
     graded = read(folder / "autograded" / "ann" / "capstone" / "capstone.ipynb")
     assert not any(cell(graded, name).outputs for name in ("example-run", "my-run", "my-show"))
     assert all(out.output_type != "error" for c in graded.cells for out in c.get("outputs", []))

@@ -1,10 +1,13 @@
 import json
 import os
 import shutil
+import zipfile
 
+import nbformat
 import pytest
 from nbgrader.api import Gradebook
 
+from classes import stock_config
 from helpers import ROOT, cell, edit, python, read, solve
 from minibert_course.syllabus import find_unit, units
 
@@ -42,7 +45,8 @@ def test_both_graders_give_solved_work_all_marks_and_blank_work_none(
     solve(hand_in(folder, "solved", unit, original=workspace / unit.assignment), unit)
     hand_in(folder, "blank", unit)
     environment = {k: v for k, v in os.environ.items() if k != "MINIBERT_PROFILE"}
-    python("-m", "nbgrader", "autograde", unit.name, cwd=folder, env=environment)
+    with stock_config(folder):
+        python("-m", "nbgrader", "autograde", unit.name, cwd=folder, env=environment)
     with Gradebook(f"sqlite:///{folder / 'gradebook.db'}", "minibert") as gradebook:
         solved, blank = (gradebook.find_submission(unit.name, name) for name in ("solved", "blank"))
         assert solved.code_score == solved.max_code_score == autograded_points(unit) > 0
@@ -121,6 +125,58 @@ def test_release_refuses_stray_files_but_takes_handouts(folder, cli):
     checks = {path.name for path in (beside / "checks").iterdir()}
     assert released == {"data.csv", UNIT.assignment.name, "released.json", *checks}
     assert "attention.py" in checks and "bert.py" not in checks
+
+
+def test_a_release_has_only_what_may_go_out(folder, cli, tmp_path):
+    source = read(path := notebook_in(folder / "source"))
+    secret, shown = ({"image/png": data} for data in ("U0VDUkVU", "U0hPV04="))
+    answer, task = cell(source, "both-ways"), cell(source, "explain-task")
+    answer.source = answer.source.replace("### END", "![](attachment:a.png)\n### END")
+    task.source += "\n![](attachment:the%20task.png)"
+    answer.attachments, task.attachments = {"a.png": secret}, {"the task.png": shown, "the": secret}
+    source.metadata.widgets = cell(source, "reach").metadata.history = {"state": secret}
+    nbformat.write(source, path)
+    assert cli("class", "release", folder, "04")[0] == 0
+    assert cli("class", "bundle", folder, "--out", tmp_path / "bundle.zip")[0] == 0
+    for archive in map(
+        zipfile.ZipFile, (folder / "post/04_attention.zip", tmp_path / "bundle.zip")
+    ):
+        everything = b"".join(
+            archive.read(name) for name in archive.namelist() if "04_" in name or "released" in name
+        )
+        assert b"U0hPV04=" in everything and b"U0VDUkVU" not in everything
+    assert "U0VDUkVU" not in notebook_in(folder / "release").read_text("utf-8")
+    assert cli("class", "solutions", folder, "04")[0] == 0
+    worked = read(folder / "post/04_attention_solutions.ipynb")
+    assert cell(worked, "both-ways").attachments == {"a.png": secret}
+
+
+@pytest.mark.parametrize("name", ["files/mine.ipynb", "checks/mine.py", "files/.env", "files/seed"])
+def test_release_refuses_a_secret_among_the_files_beside_it(folder, cli, name):
+    source = read(path := notebook_in(folder / "source"))
+    solved = cell(source, "rotary").source.replace("SOLUTION", "")
+    contents = {
+        "files/mine.ipynb": json.dumps({"cells": [{"source": solved.splitlines(True)}]}),
+        "files/seed": (folder / "minibert_class.json").read_text(),
+        "files/.env": "",
+    }
+    (path.parent / "files").mkdir()
+    (path.parent / name).write_text(contents.get(name, solved))
+    assert str(path.parent / name) in cli("class", "release", folder, "04")[2]
+    assert not (folder / "release").exists()
+
+
+def test_a_class_keeps_its_checks_until_it_asks_for_the_new_ones(folder, cli):
+    ours = notebook_in(folder / "source").parent / "checks" / "trial.py"
+    today = ours.read_bytes()
+    ours.write_bytes(today + b"# of an earlier version\n")
+    released = folder / "release" / UNIT.name / "checks" / "trial.py"
+    assert "--new-checks" in cli("class", "release", folder, "04")[1]
+    assert released.read_bytes() == ours.read_bytes() != today
+    assert "--new-checks" not in cli("class", "release", folder, "04", "--new-checks")[1]
+    assert released.read_bytes() == ours.read_bytes() == today
+    (kept,) = (folder / "earlier").rglob("trial.py")
+    assert kept.read_bytes().endswith(b"earlier version\n")
 
 
 def test_init_keeps_edits_and_each_class_has_its_own_seed(folder, cli, tmp_path):

@@ -12,6 +12,7 @@ import pytest
 from classes import FULL, UNIT, as_bytes, duplicate_answer
 from helpers import edit, run
 from labelled_logs import example
+from minibert.errors import MinibertError
 from minibert_course.grading.gradescope.results import Autograder
 from minibert_course.grading.kernels import sandbox
 
@@ -102,15 +103,26 @@ def test_a_log_from_a_text_file_gets_the_same_mark(course, tmp_path):
     assert sum(test["max_score"] for test in results["tests"]) == mark["max_score"]
 
 
-def test_with_no_sandbox_the_staff_are_told_what_protects_the_tests(
-    course, tmp_path, monkeypatch, capsys
-):
+@pytest.mark.parametrize("lacking", [[], ["bubblewrap", "Landlock"]], ids=["sandbox", "none"])
+def test_students_code_never_runs_as_root(course, tmp_path, monkeypatch, capsys, lacking):
     unzipped(course, "04", root := tmp_path / "autograder")
-    monkeypatch.setattr(sandbox, "available", lambda: False)
-    for user, said in ((None, "runs as you"), ("nobody", "runs as nobody")):
-        monkeypatch.setattr(sandbox, "unprivileged_user", lambda user=user: user)
-        with Autograder(root / "source").launcher() as launcher:
-            assert launcher.user == user and said in capsys.readouterr().out
+    holds = sandbox.Sandbox.holds
+    monkeypatch.setattr(sandbox.Sandbox, "holds", lambda it: it.kind not in lacking and holds(it))
+    secret = root / "source" / "minibert_marking.json"
+    try:
+        launcher = Autograder(root / "source").launcher()
+    except MinibertError as refusal:  # we are not root, or nobody cannot reach this Python
+        assert lacking and ("as root" in str(refusal) or "cannot confine" in str(refusal))
+        return
+    with launcher, launcher.kernel() as kernel:
+        owners = {process.uids().real for process in kernel.root.children(recursive=True)}
+        read = kernel.run(kind="own", source=f"open({str(secret)!r})", names=[], environment={})
+    assert owners and 0 not in owners and read.error
+    assert ("runs as nobody" in capsys.readouterr().out) == bool(lacking)
+
+    monkeypatch.setattr(sandbox.Sandbox, "holds", lambda _: False)
+    with pytest.raises(MinibertError):
+        Autograder(root / "source").launcher()
 
 
 def test_it_needs_a_release_and_overwrites_nothing_else(course, tmp_path):

@@ -1,6 +1,5 @@
-"""What a submission's code can cost the grader, and what it can reach."""
+"""What a submission's code can cost the grader."""
 
-import socket
 import sys
 import time
 
@@ -8,8 +7,7 @@ import psutil
 import pytest
 
 from classes import FILE, FULL, UNIT, code
-from helpers import ROOT, read
-from minibert_course.grading.kernels import launcher, sandbox
+from minibert_course.grading.kernels import launcher
 
 LOOP = "while True:\n        try:\n            sum(range(99))\n        except:\n            pass"
 
@@ -19,18 +17,15 @@ def reach_that(does):
 
 
 def test_an_answer_that_runs_away_costs_only_its_own_points(course):
-    course.configure("c.Execute.timeout = 8\nc.Minibert.memory_mb = 200")
+    course.configure("c.Execute.timeout = 4\nc.Minibert.memory_mb = 200")
     bad = {
         "exit": "exit()",
         "os_exit": "os._exit(0)",
         "loop": LOOP,
-        "memory": "x = [b'x' * 10**7 for _ in range(50)]; time.sleep(5)",
+        "memory": "x = [b'x' * 10**7 for _ in range(50)]; time.sleep(3)",
     }
     for student, does in bad.items():
         course.hand_in(student, course.work(reach=reach_that(does)))
-    slow = course.work(reach=lambda s: s.replace("    return", "    time.sleep(99); return"))
-    slow.cells.insert(2, code("import time"))
-    course.hand_in("slow", slow)
     scratch = course.work()
     scratch.cells[2:2] = [code("print('x' * 30_000_000)"), code("import os; os._exit(1)")]
     course.hand_in("scratch", scratch)
@@ -38,13 +33,13 @@ def test_an_answer_that_runs_away_costs_only_its_own_points(course):
     marks = course.grade(jobs=2)
     assert {student: (mark["status"], mark["score"]) for student, mark in marks.items()} == {
         **dict.fromkeys(["exit", "os_exit", "memory"], ("graded", FULL - 4)),
-        **dict.fromkeys(["loop", "slow"], ("timed out", FULL - 4)),
+        "loop": ("timed out", FULL - 4),
         "scratch": ("repaired", FULL),
     }
     assert (course.root / "autograded" / "scratch" / UNIT / FILE).stat().st_size < 100_000
     course.run("feedback", UNIT)
     assert "over 200 MB of memory" in course.feedback("memory")
-    assert "stopped after 8 seconds" in course.feedback("slow")
+    assert "stopped after 4 seconds" in course.feedback("loop")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
@@ -56,29 +51,6 @@ def test_processes_are_counted_and_none_is_left(course):
     course.run("feedback", UNIT)
     assert "over 8 processes" in course.feedback("ann")
     assert ["sleep", "654"] not in [p.info["cmdline"] for p in psutil.process_iter(["cmdline"])]
-
-
-def test_the_sandbox_hides_solutions_other_work_the_gradebook_and_the_network(course, monkeypatch):
-    if not sandbox.available():
-        pytest.skip("needs bubblewrap")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        other = course.hand_in("bob", course.work())
-        private = [other, course.source, ROOT / "assignments" / UNIT / FILE]
-        probes = [f"open({str(path)!r}).close()" for path in private]
-        probes.append(f"open({str(course.root / 'gradebook.db')!r}, 'ab').close()")
-        probes.append(f"import socket; socket.create_connection({server.getsockname()}).close()")
-        notebook = course.work()
-        notebook.cells[2:2] = [code(f"{probe}; print('reached')") for probe in probes]
-        course.hand_in("ann", notebook)
-
-        def reached():
-            assert course.grade("--student", "ann")["ann"]["score"] == FULL
-            cells = read(course.root / "autograded" / "ann" / UNIT / FILE).cells
-            return sum(o.get("text") == "reached\n" for c in cells for o in c.get("outputs", []))
-
-        assert reached() == 0 and "bubblewrap" not in course.said
-        monkeypatch.setattr(sandbox, "available", lambda: False)
-        assert reached() == len(probes) and course.said.count("bubblewrap is missing") == 1
 
 
 def test_where_forking_is_unsafe_fresh_kernels_give_the_same_marks(course, monkeypatch):

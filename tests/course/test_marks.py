@@ -12,7 +12,9 @@ import classes
 from classes import FILE, FULL, HARMLESS, POINTS, UNIT, Class, as_bytes, code, zip_of
 from helpers import cell, edit, read
 from minibert_course.grading.doubts import doubts_about
-from minibert_course.grading.kernels.launcher import Launcher, Limits
+from minibert_course.grading.kernels import sandbox
+from minibert_course.grading.kernels.kernel import Limits
+from minibert_course.grading.kernels.launcher import Launcher
 from minibert_course.grading.marking import run_in_full
 from minibert_course.grading.submission import open_submission
 
@@ -21,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")
 
 @pytest.fixture(scope="module")
 def launcher(released):
-    with Launcher(released / "release" / UNIT, Limits()) as launcher:
+    with Launcher(released / "release" / UNIT, Limits(), sandbox.for_own_code()) as launcher:
         yield launcher
 
 
@@ -310,8 +312,6 @@ def test_a_rerun_grades_only_changes_and_keeps_what_people_did(course):
 
 
 def test_marks_follow_the_classs_tests_and_not_the_installed_ones(course, tmp_path, monkeypatch):
-    from minibert_course.grading.kernels import sandbox
-
     course.hand_in("ann", course.work(reach=lambda source: f"{source}\nreach.odd = True"))
     course.hand_in("bob", course.work())
     upgraded = shutil.copytree(sandbox.PACKAGES[1], tmp_path / "site" / "minibert_course")

@@ -8,6 +8,7 @@ import sys
 import zipfile
 
 import pytest
+from bs4 import BeautifulSoup
 
 from classes import FILE, FULL, UNIT, as_bytes, code, zip_of
 from helpers import cell, edit, python, read
@@ -276,15 +277,49 @@ def test_pages_and_tables_keep_text_as_text_and_show_no_secret(course, tmp_path)
     assert "fails on other inputs" in page and html.escape(tag) in page
     assert "<script" not in page + report and "://" not in page
     assert "prefix_mask, reach" in report and "local_attention, prefix" in report
-    assert "Not attempted" in report and "A low mark: 15 of 36" in report
+    assert "Not attempted" not in report and "A low mark: 15 of 36" in report
     assert course.export()[1][1:3] == ["'=1+1", tag]
 
     marker = read(course.root / "autograded" / "ann" / UNIT / FILE)
     assert "Rubric" in str(marker) and "held back: 0" in str(marker)
     assert not any(tag in c.source for c in marker.cells if c.cell_type == "markdown")
-    python("-m", "nbgrader", "generate_feedback", UNIT, "--force", cwd=course.root)
-    for shown in (page, course.feedback("ann")):
-        assert not any(s in shown for s in ("8675309", "held back: 0", "reference_reach", "Rubric"))
+    assert not any(s in page for s in ("8675309", "held back: 0", "reference_reach", "Rubric"))
+
+
+def test_the_report_counts_blanks_apart_and_drops_no_diagnosis(course, monkeypatch):
+    monkeypatch.setattr("minibert_course.grading.week.report.MOST_DIAGNOSES", 1)
+    for student in ("ann", "bob", "cy"):
+        wrong = "dim=-2" if student != "cy" else "dim=-1) * (2"
+        work = course.work(leave=["reach"], attention=lambda s, w=wrong: s.replace("dim=-1", w))
+        course.hand_in(student, work)
+    course.grade()
+    course.run("report", UNIT)
+    page = BeautifulSoup((course.root / "reports" / f"{UNIT}.html").read_bytes(), "html.parser")
+    scores, diagnoses = (
+        [[it.get_text(" ", strip=True) for it in row("td")] for row in table("tr")[1:]]
+        for table in page("table")[:2]
+    )
+    assert {row[0]: row[4] for row in scores if row[4] != "0"} == dict.fromkeys(
+        ["reach", "positions-report", "both-ways"], "3"
+    )
+    assert [row[:2] for row in diagnoses] == [["attention", "2"], ["1 more diagnoses", "1"]]
+    assert "over queries" in diagnoses[0][2] and diagnoses[1][2].startswith("attention (1): ")
+
+
+def test_work_handed_in_early_counts_from_its_deadline(course):
+    course.run("release", "06", "--due", "2999-03-01")
+    for student in ("ann", "bob"):
+        course.hand_in(student, course.work())
+    course.grade()
+    shutil.copytree(course.root / "release/06_bert", course.root / "submitted/ann/06_bert")
+    assert [row[6] for row in course.export()[1:]] == ["80.56", "80.56"]
+    course.run("grade", "06")
+    assert [row[5:7] for row in course.export()[1:]] == [["0", "80.56"], ["", "80.56"]]
+    course.run("release", "06", "--due", "2026-03-01")
+    assert [row[5:7] for row in course.export()[1:]] == [["0", "40.28"]] * 2
+
+    shutil.rmtree(course.root / "release/06_bert")
+    assert "is gone" in course.refusal("export", "--out", course.root / "marks.csv")
 
 
 def test_the_term_total_weighs_units_and_leaves_out_excused_ones(course):

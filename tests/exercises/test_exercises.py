@@ -20,6 +20,7 @@ from exercises.mutants import survivors
 from minibert_course.checks import EXERCISES, CheckFailed, trial
 from minibert_course.pinned_checks import checks_in_force, pin
 from minibert_course.syllabus import find_unit
+from minibert_course.transaction import transaction
 
 
 def test_every_check_belongs_to_an_exercise():
@@ -28,7 +29,8 @@ def test_every_check_belongs_to_an_exercise():
 
 @pytest.mark.parametrize("number", sorted({exercise_id[:2] for exercise_id in IDS}))
 def test_a_classs_copy_of_a_units_checks_stands_alone(number, tmp_path, monkeypatch):
-    pin(find_unit(number), tmp_path)
+    with transaction(tmp_path) as changes:
+        pin(changes, find_unit(number), tmp_path)
     monkeypatch.chdir(tmp_path)
     try:
         assert set(checks_in_force().EXERCISES) == {i for i in IDS if i.startswith(number)}

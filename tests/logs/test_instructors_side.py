@@ -192,6 +192,15 @@ def test_nbgraders_own_autograde_gives_the_same_completeness(logs):
     assert logs.totals()[0] == "2"
 
 
+def test_the_time_of_handing_in_is_not_taken_for_a_log(logs):
+    folder = logs.root / "submitted/100" / LOG.name
+    folder.mkdir(parents=True)
+    (folder / LOG.assignment.name).write_bytes(as_bytes(typed(logs.blank(), title="A guess.")))
+    (folder / "timestamp.txt").write_text("2026-02-01 12:00:00 UTC")
+    logs.run("grade", LOG.name)
+    assert logs.totals()[0] == "1"
+
+
 def test_an_instructor_adds_a_paper_and_a_format_by_adding_files(logs, workspace, cli, tmp_path):
     for name, text in {"papers/Own.toml": CARD, "formats/one-minute.toml": FORMAT}.items():
         (logs.root / "readings" / name).parent.mkdir(parents=True)

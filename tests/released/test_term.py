@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 
 import minibert
 import minibert_course
-from helpers import read
+from helpers import read, run
 
 HERE = Path(__file__).parent
 GRADES = json.loads((HERE / "term_grades.json").read_bytes())
@@ -48,13 +49,11 @@ def rows(path):
 
 
 def assert_the_same_export(cli, root):
-    """But for the endless loop, whose mark 0.1.0 gave without asking a person."""
     said(cli, "class", "export", root, "--out", root.parent / "marks.csv")
     for now, then in zip(
         rows(root.parent / "marks.csv"), rows(HERE / "term_marks.csv"), strict=True
     ):
-        undecided = (UNIT_WITH_THE_LOOP, "total %") if then["id"] == LOOPS else ()
-        columns = [column for column in then if column not in ("notes", *undecided)]
+        columns = [column for column in then if column != "notes"]
         assert {c: now[c] for c in columns} == {c: then[c] for c in columns}
 
 
@@ -74,12 +73,25 @@ def test_the_class_exports_its_marks_and_finds_nothing_to_grade(copy_of, stored,
     root = copy_of("term/class")
     results = contents(root, "autograded/*/*/*")
     assert_the_same_export(cli, root)
-    for unit in GRADES.keys() - {UNIT_WITH_THE_LOOP}:
+    for unit in GRADES:
         assert grade(cli, root, unit) == scores(GRADES[unit])
     canvas, upload = stored / "term" / "canvas_gradebook.csv", tmp_path / "upload.csv"
     said(cli, "class", "export", root, UNIT, "--canvas", canvas, "--out", upload)
     assert rows(upload) == rows(stored / "term" / "canvas_upload.csv")
     assert contents(root, "autograded/*/*/*") == results
+
+
+def test_nbgraders_own_commands_refuse_until_the_class_is_upgraded(copy_of, cli):
+    root = copy_of("term/class")
+    config = (root / "nbgrader_config.py").read_bytes()
+    command = [sys.executable, "-m", "nbgrader", "generate_feedback", UNIT, "--force"]
+    refused = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    assert refused.returncode == 1 and "minibert class init" in refused.stderr
+    said(cli, "class", "init", root)
+    assert (root / "nbgrader_config.py").read_bytes().startswith(config)
+    shutil.rmtree(root / "feedback")
+    run(*command, cwd=root)
+    assert {path.name for path in root.glob("feedback/*/*/*")} == {f"{UNIT}.html", "timestamp.txt"}
 
 
 def test_feedback_has_the_comments_and_goes_back_under_canvass_names(copy_of, cli):
@@ -110,8 +122,7 @@ def test_grading_afresh_gives_the_same_marks_and_keeps_a_persons(copy_of, cli):
 
 def test_a_unit_is_released_again_with_todays_checks(copy_of, cli):
     root = copy_of("term/class")
-    shutil.rmtree(root / "source" / UNIT / "checks")
-    said(cli, "class", "release", root, UNIT)
+    said(cli, "class", "release", root, UNIT, "--new-checks")
     assert grade(cli, root, UNIT, "--jobs=1") == scores(GRADES[UNIT])
     assert_the_same_export(cli, root)
 

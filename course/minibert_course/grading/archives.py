@@ -61,15 +61,19 @@ def digest_of(files: Iterable[Entry]) -> str:
     return whole.hexdigest()[:16]
 
 
-def write_zip(path: Path, contents: Mapping[str, bytes], *, scripts: Collection[str] = ()) -> None:
+def zipped(contents: Mapping[str, bytes], *, scripts: Collection[str] = ()) -> bytes:
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in contents.items():
             member = zipfile.ZipInfo(name, time.localtime()[:6])
             member.create_system = 3  # Unix, or a zip made on Windows would lose its modes
             member.external_attr = (stat.S_IFREG | (0o755 if name in scripts else 0o644)) << 16
             archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def write_zip(path: Path, contents: Mapping[str, bytes], *, scripts: Collection[str] = ()) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_file(path, buffer.getvalue())
+    write_file(path, zipped(contents, scripts=scripts))
 
 
 def require_replaceable(out: Path, *, marker: str, kind: str) -> None:

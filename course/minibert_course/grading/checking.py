@@ -11,7 +11,9 @@ from minibert_course import pinned_checks, workspace
 from minibert_course.files import bundled, course_file, read_notebook, require_notebook
 from minibert_course.grading.archives import entry
 from minibert_course.grading.doubts import doubts_about
-from minibert_course.grading.kernels.launcher import Launcher, Limits
+from minibert_course.grading.kernels import sandbox
+from minibert_course.grading.kernels.kernel import Limits
+from minibert_course.grading.kernels.launcher import Launcher
 from minibert_course.grading.marking import run_visible
 from minibert_course.grading.rebuild import Rebuilt, rebuild
 from minibert_course.grading.recognition import label, role
@@ -87,7 +89,7 @@ def check_notebook(path: Path) -> Report | LogReport:
         return LogReport(reading_of(log), quality_points(log.released))
     folder, rebuilt = _attempt(path)
     limits = Limits(**rebuilt.released.metadata.get("minibert_limits", {}))
-    with Launcher(folder, limits) as launcher:
+    with Launcher(folder, limits, sandbox.for_own_code()) as launcher:
         return report_on(rebuilt, launcher)
 
 
@@ -101,7 +103,7 @@ def report_on(rebuilt: Rebuilt, launcher: Launcher) -> Report:
             outcomes.append(Outcome(name, cell.metadata.nbgrader.points, failure))
         elif not rebuilt.work(cell):
             unanswered.append(name)
-    for name, doubt in doubts_about(rebuilt, run.failures).items():
+    for name, doubt in doubts_about(rebuilt, run).items():
         notes.append(f"{exercise_name(name)}: {doubt}")
     return Report(outcomes, unanswered, notes)
 

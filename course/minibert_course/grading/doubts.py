@@ -5,17 +5,22 @@ import re
 from nbformat import NotebookNode
 
 from minibert_course.grading.cells import analyse
+from minibert_course.grading.marking import Run
 from minibert_course.grading.rebuild import Rebuilt
 from minibert_course.grading.recognition import Piece, label, role
 
 SHORTEST_ANSWER = 50  # bytes; less, in a cell of the student's, is a name or a remark
 ELSEWHERE = "It is empty, but another cell may hold its answer."
+STOPPED = {
+    "time": "It ran out of time, and may be endless, or right but slow.",
+    "interrupted": "Python was ended or starved each time, perhaps by the computer.",
+}
 COMMENT_OR_STRING = re.compile(r"""#.*|"{3}[^"]*|'{3}[^']*|"[^"\n]*"|'[^'\n]*'""")
 
 
-def doubts_about(rebuilt: Rebuilt, failures: dict[str, str]) -> dict[str, str]:
+def doubts_about(rebuilt: Rebuilt, run: Run) -> dict[str, str]:
     """By grade id. A test that passed is not in doubt."""
-    doubts = {}
+    doubts, failures = {}, run.failures
     for cell in rebuilt.graded:
         name = label(cell)
         if role(cell) == "written":
@@ -24,7 +29,8 @@ def doubts_about(rebuilt: Rebuilt, failures: dict[str, str]) -> dict[str, str]:
             doubt = _about_versions(rebuilt, cell) or _about_names(rebuilt, failures[name])
         else:
             continue
-        if doubt := rebuilt.rivals.get(name) or doubt:
+        stopped = name in failures and STOPPED.get(run.verdicts[name].stopped or "")
+        if doubt := rebuilt.rivals.get(name) or doubt or stopped:
             doubts[name] = doubt
     return doubts
 

@@ -22,6 +22,7 @@ from minibert_course.grading.front_end import current_file
 from minibert_course.grading.release import silent_log, without_outputs
 from minibert_course.ledger import wording
 from minibert_course.syllabus import Work
+from minibert_course.transaction import transaction
 
 NOT_ON_DISK = (
     "<p><b>Nothing has been handed in yet.</b> This cell cannot reach the notebook's file, as "
@@ -56,10 +57,10 @@ def submit(notebook: Path, unit: Work, folder: Path) -> Receipt:
     """
     report, content = _checked(notebook)
     file = folder / unit.name / unit.assignment.name
-    if not (file.exists() and file.read_bytes() == content):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        workspace.set_aside(file, into=folder / "earlier")
-        file.write_bytes(content)
+    with transaction(folder.parent) as changes:
+        if not (file.exists() and file.read_bytes() == content):
+            changes.set_aside(file, into=folder / "earlier")
+            changes.write(file, content)
     if course := _exchange_course():
         _send(folder, unit)
         return Receipt(report, file, f"Handed in to {course}, through nbgrader's exchange.")

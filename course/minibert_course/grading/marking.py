@@ -1,16 +1,18 @@
 """Running a rebuilt notebook, and giving each test a verdict."""
 
-import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from minibert.errors import MinibertError
 from minibert_course.grading.cells import analyse
-from minibert_course.grading.kernels.launcher import Launcher, Reply
+from minibert_course.grading.kernels.kernel import Reply
+from minibert_course.grading.kernels.launcher import Launcher
 from minibert_course.grading.rebuild import Rebuilt
 from minibert_course.grading.recognition import Piece, label, tests_in
 
 CELL_TIMES_IN_ALL = 15  # one run of a notebook may take this many times a cell's limit
+UNDECIDED = ("time", "interrupted")  # a right answer can be stopped for these reasons too
+OUT_OF_TIME = Reply("The notebook as a whole ran out of time before this check.", "", "time")
 ONLY_HELD_BACK = (
     "No visible check fails, but your answer fails on other inputs. "
     "Compare it with each sentence of the task."
@@ -21,7 +23,7 @@ ONLY_HELD_BACK = (
 class Verdict:
     failure: str | None = None  # for the student
     detail: str | None = None  # for the instructor: it may show a held-back input
-    stopped: str | None = None  # the limit that it met
+    stopped: str | None = None  # as in a Reply: why it, or a cell that it needs, did not end
 
 
 @dataclass
@@ -33,6 +35,14 @@ class Run:
     @property
     def failures(self) -> dict[str, str]:
         return {n: v.detail or v.failure for n, v in self.verdicts.items() if v.failure}
+
+    @property
+    def undecided(self) -> dict[str, Verdict]:
+        return {name: it for name, it in self.verdicts.items() if it.stopped in UNDECIDED}
+
+    @property
+    def interrupted(self) -> bool:
+        return any(verdict.stopped == "interrupted" for verdict in self.verdicts.values())
 
     @property
     def stopped(self) -> dict[Piece, Reply]:
@@ -72,6 +82,9 @@ def _run_fairly(
         for name in sorted(failed.keys() - second.failures.keys()):
             run.verdicts[name] = Verdict()
             run.repairs.append(f"{name} passed once the scratch cells were left out.")
+        for name, verdict in second.undecided.items():
+            if name in failed and not run.verdicts[name].stopped:
+                run.verdicts[name] = verdict
     return run
 
 
@@ -88,15 +101,17 @@ def _run(
     environment: dict[str, str],
     known: dict[Piece, Reply],
 ) -> Run:
-    """A cell that ends its kernel is left out, and a new kernel runs the rest."""
+    """A cell that ends its kernel is left out, and a new kernel runs the rest.
+
+    One that was interrupted gets a second try first.
+    """
     run, opening = Run(replies=dict(known)), rebuilt.opening
     wanted = [piece for piece in rebuilt.pieces if _is_test(piece, tests)]
     answers = sorted(rebuilt.answer_names)
-    deadline = time.monotonic() + CELL_TIMES_IN_ALL * launcher.limits.seconds
+    seconds_left, retried = CELL_TIMES_IN_ALL * launcher.limits.seconds, set[Piece]()
     while waiting := [piece for piece in wanted if piece not in run.replies]:
-        if time.monotonic() > deadline:
-            late = Reply("The notebook as a whole ran out of time before this check.", "", "time")
-            run.replies |= dict.fromkeys(waiting, late)
+        if seconds_left <= 0:
+            run.replies |= dict.fromkeys(waiting, OUT_OF_TIME)
             break
         with launcher.kernel() as kernel:
             for piece in rebuilt.pieces[: rebuilt.pieces.index(waiting[-1]) + 1]:
@@ -110,11 +125,15 @@ def _run(
                     continue
                 names = answers if kind == "test" else sorted(piece.names.binds)
                 reply = kernel.run(kind=kind, source=source, names=names, environment=environment)
+                if reply.stopped == "interrupted" and piece not in retried:
+                    retried.add(piece)
+                    break
                 if piece.origin in opening and reply.error:  # no code of the student's has run
                     raise MinibertError(f"The cell {label(piece.origin)} fails: {reply.error}")
                 run.replies[piece] = reply
-                if reply.stopped or time.monotonic() > deadline:
+                if reply.stopped or kernel.seconds > seconds_left:
                     break
+            seconds_left -= kernel.seconds
     run.verdicts = {label(piece.origin): _verdict(rebuilt, piece, run.replies) for piece in wanted}
     for piece, reply in run.replies.items():
         if reply.stopped and piece.role != "test":
@@ -135,4 +154,18 @@ def _verdict(rebuilt: Rebuilt, test: Piece, replies: dict[Piece, Reply]) -> Verd
         theirs = [replies[p] for p in rebuilt.of(answer) if p.theirs and p in replies]
         if theirs and theirs[-1].error and (theirs[-1].stopped or "NameError" in reply.error):
             return Verdict(f"Your cell did not run. {theirs[-1].error}", None, theirs[-1].stopped)
+    for piece in _needed_by(test, rebuilt):
+        if (left_out := replies.get(piece, Reply())).stopped in UNDECIDED:
+            why = f"{reply.error} A cell that it needs was left out. {left_out.error}"
+            return Verdict(why, None, left_out.stopped)
     return Verdict(reply.error or "It failed.", None, reply.stopped)
+
+
+def _needed_by(test: Piece, rebuilt: Rebuilt) -> list[Piece]:
+    """The cells above a test that set a name which it uses, or which those cells use."""
+    above = [piece for piece in rebuilt.pieces[: rebuilt.pieces.index(test)] if piece.code]
+    names, needed = set(test.names.needs), list[Piece]()
+    while more := [piece for piece in above if piece not in needed and piece.names.binds & names]:
+        needed += more
+        names.update(*(piece.names.needs for piece in more))
+    return needed

@@ -32,16 +32,16 @@ def add(root: Path, parcel: Path) -> list[str]:
     files = {file.name: file for file in entries(parcel, largest_mb=LARGEST_MB)}
     bundle = next((file for name, file in files.items() if name.endswith(BUNDLE)), None)
     groups = _releases_in(bundle, files, parcel) if bundle else [files]
-    record, said = Ledger(root), []
-    for unit, contents in [unpack(group, parcel) for group in groups]:
-        folder = root / unit.assignment.parent
-        made = workspace.time_of_release(contents.get(RELEASED.as_posix(), b""))
-        if made and made < workspace.released_at(folder):
-            said.append(f"You have a later release of {unit.name} already, and it stays.")
-        else:
-            workspace.take_release(record, unit, contents)
-            said.append(f"Added your class's {unit.name} to {folder}.")
-    record.save()
+    releases, said = [unpack(group, parcel) for group in groups], []
+    with Ledger.opened(root) as record:
+        for unit, contents in releases:
+            folder = root / unit.assignment.parent
+            made = workspace.time_of_release(contents.get(RELEASED.as_posix(), b""))
+            if made and made < workspace.released_at(folder):
+                said.append(f"You have a later release of {unit.name} already, and it stays.")
+            else:
+                workspace.take_release(record, unit, contents)
+                said.append(f"Added your class's {unit.name} to {folder}.")
     return [*said, *workspace.kept_apart(record), RELOAD, *[ONLY_RELEASES] * bool(bundle)]
 
 

@@ -8,7 +8,8 @@ from minibert_course.grading.archives import entries, require_replaceable, write
 from minibert_course.grading.checking import exercise_name
 from minibert_course.grading.gradescope.results import FORMAT, MARKING, UNIT
 from minibert_course.grading.week.assignment import Assignment
-from minibert_course.grading.week.bundling import as_posted, course_with
+from minibert_course.grading.week.bundling import course_with
+from minibert_course.grading.week.releasing import as_posted
 from minibert_course.logs.readings import FOLDER as READINGS
 
 SCRIPTS = ("setup.sh", "run_autograder")

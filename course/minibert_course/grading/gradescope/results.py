@@ -13,7 +13,8 @@ from minibert_course.files import read_notebook
 from minibert_course.grading.checking import LogReport, exercise_name, report_on
 from minibert_course.grading.doubts import doubts_about
 from minibert_course.grading.kernels import sandbox
-from minibert_course.grading.kernels.launcher import Launcher, Limits
+from minibert_course.grading.kernels.kernel import Limits
+from minibert_course.grading.kernels.launcher import Launcher
 from minibert_course.grading.marking import run_in_full
 from minibert_course.grading.submission import open_submission
 from minibert_course.grading.week.log_marking import completeness, open_log_in
@@ -27,6 +28,7 @@ FORMAT = 1
 MARKING = "minibert_marking.json"
 UNIT = "released"  # the folder of the unit, as students got it
 LATER = "These are the visible checks. Your marks appear when your instructor publishes them."
+AGAIN = "Grading was interrupted, so this is not your mark. Submit again, or tell your instructor."
 # Students wrote parts of every text, so none may be taken for HTML.
 PLAIN = {"output_format": "text", "test_output_format": "text", "test_name_format": "text"}
 
@@ -38,13 +40,10 @@ class Autograder:
         self.released = read_notebook(source / UNIT / self.work.assignment.name)
 
     def launcher(self) -> Launcher:
-        user = None if sandbox.available() else sandbox.unprivileged_user()
-        if user:
-            print(f"bubblewrap cannot run here, so students' code runs as {user}, with a network.")
-        elif not sandbox.available():
-            print(sandbox.MISSING)
-        limits = Limits(**self.marking["limits"])
-        return Launcher(self.source / UNIT, limits, hidden=[self.source], user=user)
+        confined = sandbox.require_in_container(self.source)
+        if confined.kind == "user":
+            print("No sandbox can run here, so students' code runs as nobody, with a network.")
+        return Launcher(self.source / UNIT, Limits(**self.marking["limits"]), confined)
 
     def results(self, submission: Path) -> dict[str, Any]:
         name, points = self.work.assignment.name, self.marking["points"]
@@ -64,8 +63,9 @@ class Autograder:
             # First, so that what is shown at once comes from before any hidden test has run.
             visible = report_on(rebuilt, launcher)
             run = run_in_full(rebuilt, launcher, self.marking["tests"], self.marking["seed"])
-        attempt = Attempt("", rebuilt, run, doubts=doubts_about(rebuilt, run.failures))
-        return self._marks(attempt, f"{visible}\n{LATER * bool(points)}", "after_published")
+        attempt = Attempt("", rebuilt, run, doubts=doubts_about(rebuilt, run))
+        later = AGAIN if run.interrupted else LATER * bool(points)
+        return self._marks(attempt, f"{visible}\n{later}", "after_published")
 
     def _marks(self, attempt: Attempt, output: str, visibility: str) -> dict[str, Any]:
         tests, points = [], self.marking["points"]
@@ -82,8 +82,7 @@ class Autograder:
                         "visibility": visibility,
                     }
                 )
-        slow = {n: v.detail for n, v in attempt.run.verdicts.items() if v.stopped == "time"}
-        for name, doubt in (*attempt.doubts.items(), *slow.items()):
+        for name, doubt in attempt.doubts.items():
             print(f"LOOK {name}: {doubt}")
         return {
             "score": sum(test["score"] for test in tests),

@@ -20,7 +20,8 @@ if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     python="$home/first/bin/python"
 fi
 PIP_NO_CACHE_DIR=1 "$python" "$home/minibert-course/course/start.py" setup
+chmod -R a+rX "$home"
+chmod go= "$root/source"
 
 # A broken installation fails the build, and not a student.
 "$home/minibert-course/.venv/bin/python" -P -m minibert_course.grading.gradescope "$root" --try-out
-chmod -R a+rX "$home"

@@ -11,21 +11,24 @@ import signal
 import socket
 import sys
 import threading
+import time
 from pathlib import Path
 
 import psutil
 
 from minibert_course.grading.kernels.shell import Shell, serve, warm_up
 
+SET_PARENT_DEATH_SIGNAL, SET_DUMPABLE, SET_CHILD_SUBREAPER = 1, 4, 36  # for prctl
+
 
 def fork_kernels(shell: Shell, scratch: Path, control: socket.socket, processes: int) -> None:
     import ctypes
     import resource
 
-    sandboxed = os.getpid() == 1
-    if sandboxed:
-        ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE: no kernel may write to our memory
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sandboxed, prctl = os.getpid() == 1, ctypes.CDLL(None).prctl  # bubblewrap makes us the first
+    prctl(SET_DUMPABLE, 0)  # no kernel may write to our memory
+    prctl(SET_CHILD_SUBREAPER, 1)  # nor leave a process behind that the grader cannot find
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
         control.send(b".")
         _, pipes, _, _ = socket.recv_fds(control, 1, 2)
@@ -34,6 +37,7 @@ def fork_kernels(shell: Shell, scratch: Path, control: socket.socket, processes:
         if (kernel := os.fork()) == 0:
             control.close()
             os.setsid()
+            prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
             if sandboxed:
                 resource.setrlimit(resource.RLIMIT_NPROC, (2 * processes, 2 * processes))
             for stream, pipe in enumerate(pipes):
@@ -53,9 +57,14 @@ def fork_kernels(shell: Shell, scratch: Path, control: socket.socket, processes:
             shutil.rmtree(left) if left.is_dir() and not left.is_symlink() else left.unlink()
 
 
-def end_with(grader: psutil.Process) -> None:
-    grader.wait()
-    os._exit(0)
+def end_with(grader: int) -> None:
+    if sys.platform == "win32":
+        psutil.Process(grader).wait()
+    else:  # a sandbox hides other processes, but an orphan gets a new parent
+        parent = os.getppid()
+        while os.getppid() == parent:
+            time.sleep(1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
@@ -68,6 +77,6 @@ if __name__ == "__main__":
         link = socket.socket(fileno=int(number))
         fork_kernels(warm_shell, Path(scratch_folder), link, int(most_processes))
     else:
-        threading.Thread(target=end_with, args=[psutil.Process(int(number))], daemon=True).start()
+        threading.Thread(target=end_with, args=[int(number)], daemon=True).start()
         os.write(1, b".")
         serve(warm_shell, Path(scratch_folder))

@@ -10,18 +10,23 @@ import io
 import json
 import os
 import random
+import re
 import shutil
+import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 LONGEST_OUTPUT = 4000  # characters kept of what one cell prints, and of its error
+# A check catches what an answer raises, and passes on only its words.
+OUT_OF_SPACE = re.compile(r"MemoryError|(can't|Cannot) allocate memory|No space left on device")
+EXITED = {"error": "It stopped Python. Look for exit().", "output": "", "stopped": "exit"}
 DEFINING = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 
@@ -78,7 +83,9 @@ class Shell(InteractiveShell):
             elif kind == "answer" and not isinstance(self.ours.get(name), ModuleType):
                 self.ours.pop(name, None)
         failure = _clip(_describe(errors[0])) if errors else None
-        return {"error": failure, "output": "" if output.closed else _clip(output.getvalue())}
+        stopped = "interrupted" if failure and OUT_OF_SPACE.search(failure) else None
+        printed = "" if output.closed else _clip(output.getvalue())
+        return {"error": failure, "output": printed, "stopped": stopped}
 
     def _run_test(self, source: str, answers: list[str]) -> None:
         """In a namespace apart, so that a student's `len = 3` or `course = "NLP"` does no harm."""
@@ -111,20 +118,31 @@ def serve(shell: Shell, scratch: Path) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for stream in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    os.chdir(shutil.copytree(".", scratch / "work"))
+    os.chdir(shutil.copytree(".", scratch / "work", symlinks=True))
     sys.path.append("")  # last, so that no file shadows a package
     random.seed(0)  # the same work gets the same mark every time
     numpy.random.seed(0)
-    own_process = os.getpid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # from outside, it must not look like a failure
+    own_process, end, request = os.getpid(), os._exit, dict[str, Any]()
+
+    def send(reply: dict[str, Any]) -> None:
+        if os.getpid() != own_process:  # the cell forked
+            end(0)
+        replies.write(json.dumps(reply | {"token": request["token"]}).encode() + b"\n")
+        replies.flush()
+
+    def end_by_choice(status: int) -> NoReturn:
+        """A kernel that ends without saying this may have been killed, which is no one's mark."""
+        if os.getpid() == own_process:
+            send(EXITED)
+        end(status)
+
+    os._exit = end_by_choice
     for line in requests:
         request = json.loads(line)
         os.environ.update(request["environment"])
-        reply = shell.answer(request["kind"], request["source"], request["names"])
-        if os.getpid() != own_process:  # the cell forked
-            break
-        replies.write(json.dumps(reply | {"token": request["token"]}).encode() + b"\n")
-        replies.flush()
-    os._exit(0)
+        send(shell.answer(request["kind"], request["source"], request["names"]))
+    end(0)
 
 
 def _snapshot(value: Any) -> Any:

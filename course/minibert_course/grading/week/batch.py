@@ -6,14 +6,16 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 from queue import SimpleQueue
+from typing import Any
 
 import psutil
 from tqdm import tqdm
 
 from minibert.errors import MinibertError
-from minibert_course.grading.doubts import doubts_about
+from minibert_course.grading.doubts import STOPPED, doubts_about
 from minibert_course.grading.kernels import sandbox
 from minibert_course.grading.kernels.launcher import Launcher
+from minibert_course.grading.kernels.sandbox import Sandbox
 from minibert_course.grading.marking import Run, run_in_full
 from minibert_course.grading.rebuild import Rebuilt
 from minibert_course.grading.submission import open_submission
@@ -25,6 +27,10 @@ from minibert_course.grading.week.results import Result, fingerprint, handed_in
 from minibert_course.grading.week.saving import Attempt, save
 
 MOST_JOBS_UNASKED = 4  # each holds a copy of torch
+SLOW = (
+    "{count} answer(s) ran out of time, and hold back their students' marks. Give points in "
+    "formgrader to any that is right but slow. Then grade with --accept-timeouts, for the rest."
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Mark:
     """Autograded points only. A notebook that could not be graded has no score, not zero."""
 
     student: str
-    status: str  # graded, repaired, timed out, unreadable or absent
+    status: str  # graded, repaired, timed out, interrupted, unreadable or absent
     score: float | None
     max_score: float
     repairs: list[str]
@@ -47,8 +53,16 @@ class Mark:
         return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
 
 
-def grade(classroom: Classroom, unit: str, *, student: str | None, jobs: int | None) -> list[Mark]:
-    """Grade what has changed; or `student`, changed or not."""
+def grade(
+    classroom: Classroom,
+    unit: str,
+    *,
+    student: str | None = None,
+    jobs: int | None = None,
+    unconfined: bool = False,
+    accept_timeouts: bool = False,
+) -> list[Mark]:
+    """Grade what has changed or was interrupted; or `student`, changed or not."""
     assignment, people = Assignment(classroom, unit), People(classroom)
     names = [people.find(student).id] if student else sorted(people.everyone)
     if not names:
@@ -59,24 +73,47 @@ def grade(classroom: Classroom, unit: str, *, student: str | None, jobs: int | N
     due = {}
     for name in names:
         if handed_in(folder := classroom.folder("submitted", unit, name)):
-            old, current = _result(assignment, name), fingerprint(assignment, folder)
-            if student or not old or old.fingerprint != current or name not in in_gradebook:
+            old, current = _result(assignment, name) or Result(), fingerprint(assignment, folder)
+            settled = old.fingerprint == current and old.status != "interrupted"
+            if not settled or name not in in_gradebook or (student and not accept_timeouts):
                 due[name] = current
     attempts: Iterable[Attempt] = ()
     if assignment.is_log:
         attempts = (mark_log(assignment, name) for name in due)
     elif due:
-        if not sandbox.available():
-            _say(sandbox.MISSING)
+        confined = sandbox.require(classroom.root) if assignment.tests and not unconfined else None
         jobs = min(len(due), jobs or min(psutil.cpu_count() or 1, MOST_JOBS_UNASKED))
-        attempts = _attempts(assignment, list(due), jobs)
+        attempts = _decided(assignment, list(due), jobs, confined)
     for attempt in tqdm(attempts, total=len(due), unit="student", disable=None if due else True):
         save(assignment, attempt, due[attempt.student])
     _say(f"Graded {len(due)} submission(s) in this run.")
+    slow = _awaiting_for_time(assignment, names)
+    if accept_timeouts:
+        for waiting in slow:
+            waiting.needs_manual_grade = False
+        _say(f"Accepted {len(slow)} timeout(s), with no points.")
+    elif slow:
+        _say(SLOW.format(count=len(slow)))
     return [_mark(assignment, name) for name in names]
 
 
-def _attempts(assignment: Assignment, students: list[str], jobs: int) -> Iterator[Attempt]:
+def _decided(
+    assignment: Assignment, students: list[str], jobs: int, confined: Sandbox | None
+) -> Iterator[Attempt]:
+    """Work that the machine may have failed is tried again at the end, with nothing beside it."""
+    again = []
+    for attempt in _attempts(assignment, students, jobs, confined):
+        if attempt.run.undecided:
+            again.append(attempt.student)
+        else:
+            yield attempt
+    if again:
+        yield from _attempts(assignment, again, 1, confined)
+
+
+def _attempts(
+    assignment: Assignment, students: list[str], jobs: int, confined: Sandbox | None
+) -> Iterator[Attempt]:
     """Only a few notebooks are in memory at a time, however large the class."""
     classroom, idle = assignment.classroom, SimpleQueue[Launcher]()
 
@@ -93,11 +130,11 @@ def _attempts(assignment: Assignment, students: list[str], jobs: int) -> Iterato
         while len(running) > leaving:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 (student, rebuilt), ran = running.pop(future), future.result()
-                yield Attempt(student, rebuilt, ran, doubts=doubts_about(rebuilt, ran.failures))
+                yield Attempt(student, rebuilt, ran, doubts=doubts_about(rebuilt, ran))
 
     with ThreadPoolExecutor(jobs) as pool, ExitStack() as launchers:
         for _ in range(jobs):
-            launcher = Launcher(assignment.folder, classroom.limits, hidden=[classroom.root])
+            launcher = Launcher(assignment.folder, classroom.limits, confined)
             idle.put(launchers.enter_context(launcher))
         for student in students:
             folder = classroom.folder("submitted", assignment.name, student)
@@ -111,6 +148,19 @@ def _attempts(assignment: Assignment, students: list[str], jobs: int) -> Iterato
         yield from finished(leaving=0)
 
 
+def _awaiting_for_time(assignment: Assignment, students: list[str]) -> list[Any]:
+    """The gradebook's grades that wait for a person only because the student's time ran out."""
+    gradebook, unit = assignment.classroom.gradebook, assignment.name
+    grades = [
+        gradebook.find_grade(test, unit, unit, student)
+        for student in students
+        for test, doubt in (_result(assignment, student) or Result()).doubts.items()
+        if doubt == STOPPED["time"]
+        and handed_in(assignment.classroom.folder("submitted", unit, student))
+    ]
+    return [grade for grade in grades if grade.needs_manual_grade and grade.manual_score is None]
+
+
 def _mark(assignment: Assignment, student: str) -> Mark:
     most, result = assignment.autograded_points, _result(assignment, student)
     if not result or not handed_in(
@@ -120,9 +170,9 @@ def _mark(assignment: Assignment, student: str) -> Mark:
     if result.problem:
         return Mark(student, result.status, None, most, [], [result.problem])
     passed = [test for test, verdict in result.verdicts.items() if not verdict.failure]
+    earned = float(sum(assignment.points[test] for test in passed))
     flags = [f"{name}: {doubt}" for name, doubt in result.doubts.items()]
-    flags += [f"{test}: {v.detail}" for test, v in result.verdicts.items() if v.stopped == "time"]
-    score = float(sum(assignment.points[test] for test in passed))
+    score = None if result.status == "interrupted" else earned
     return Mark(student, result.status, score, most, result.repairs, flags)
 
 

@@ -2,35 +2,39 @@
 
 import json
 import secrets
-import shutil
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
-from nbgrader.api import Gradebook
+from nbgrader.api import InvalidEntry
 from nbgrader.apps.api import NbGraderAPI
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.plugins import LateSubmissionPlugin
+from nbgrader.preprocessors import AssignLatePenalties
 from sqlalchemy.exc import DatabaseError
 from traitlets import Dict, Float, Int, TraitError
-from traitlets.config import Configurable, PyFileConfigLoader
+from traitlets.config import Config, Configurable, PyFileConfigLoader
 
 from minibert.errors import MinibertError
-from minibert.folders import lock_on, write_json
+from minibert.folders import json_bytes
 from minibert_course import pinned_checks
 from minibert_course.files import bundled, course_file
 from minibert_course.grading.hand_in import site_config
-from minibert_course.grading.kernels.launcher import Limits
+from minibert_course.grading.kernels.kernel import Limits
 from minibert_course.grading.release import silent_log
+from minibert_course.grading.week.gradebook import AtomicGradebook
 from minibert_course.grading.week.log_sources import write_source
 from minibert_course.syllabus import Work, units
+from minibert_course.transaction import Transaction, transaction
 
 FORMAT = 1
 SETTINGS = "minibert_class.json"
 CONFIG = "nbgrader_config.py"
+GUARD = "plugins.guard(c)"  # the call with which the config ends
+GUARD_HEADING = "# nbgrader's own commands"
 
 
 class Minibert(Configurable):
@@ -42,15 +46,18 @@ class Minibert(Configurable):
 
 
 class Classroom:
+    """To read from. One that is `opened` can be changed too."""
+
+    changes: Transaction
+
     def __init__(self, root: Path) -> None:
-        if not (root / SETTINGS).is_file() or not (root / CONFIG).is_file():
-            raise MinibertError(
-                f'{root} is not a class folder. Make it with: minibert class init "{root}"'
-            )
+        require_class(root)
         self.root, self.settings = root, load(root / SETTINGS)
         self.config = site_config()
         try:
-            self.config.merge(PyFileConfigLoader(CONFIG, path=str(root.resolve())).load_config())
+            own = PyFileConfigLoader(CONFIG, path=str(root.resolve())).load_config()
+            own.ExchangeFactory = Config(own.Minibert.pop("exchange", own.ExchangeFactory))
+            self.config.merge(own)
             self.options = Minibert(config=self.config)
             self.coursedir = CourseDirectory(config=self.config)
         except Exception as error:  # it is a program, and may raise anything
@@ -65,8 +72,24 @@ class Classroom:
         return NbGraderAPI(self.coursedir, config=self.config, log=silent_log())
 
     @cached_property
-    def gradebook(self) -> Gradebook:
-        return Gradebook(self.coursedir.db_url, self.coursedir.course_id)
+    def gradebook(self) -> AtomicGradebook:
+        return AtomicGradebook(self.coursedir.db_url, self.coursedir.course_id)
+
+    @cached_property
+    def late_policy(self) -> LateSubmissionPlugin:
+        step = AssignLatePenalties(config=self.config, log=silent_log())
+        step.init_plugin()
+        return step.plugin_inst
+
+    def commit(self) -> None:
+        """Make final all changes so far, to the files and the gradebook together."""
+        if "gradebook" in vars(self):
+            self.gradebook.commit(self.changes.id if self.changes.steps else None)
+        self.changes.commit()
+
+    def close(self) -> None:
+        if "gradebook" in vars(self):
+            self.gradebook.close()
 
     def step(self, name: str) -> Path:
         return self.root / getattr(self.coursedir, f"{name}_directory")
@@ -78,36 +101,49 @@ class Classroom:
         return self.folder(step, unit, student) / f"{unit}.ipynb"
 
     def released(self) -> list[str]:
-        names = sorted(assignment.name for assignment in self.gradebook.assignments)
-        ours = [name for name in names if Work(name).is_log or name in (u.name for u in units())]
-        return [name for name in ours if self.notebook("release", name).is_file()]
+        """By the gradebook, so that a unit whose files are lost cannot drop out of a total."""
+        names = sorted(it.name for it in self.gradebook.assignments if it.notebooks)
+        return [name for name in names if Work(name).is_log or name in (u.name for u in units())]
 
     def require_released(self, unit: str) -> None:
+        remedy = f'Run: minibert class release "{self.root}" {unit}'
         if unit not in self.released():
-            raise MinibertError(
-                f'{unit} has not been released. Run: minibert class release "{self.root}" {unit}'
-            )
+            raise MinibertError(f"{unit} has not been released. {remedy}")
+        if not self.notebook("release", unit).is_file():
+            raise MinibertError(f"{self.notebook('release', unit)} is gone. {remedy}")
+
+
+def require_class(root: Path) -> None:
+    if not (root / SETTINGS).is_file() or not (root / CONFIG).is_file():
+        raise MinibertError(
+            f'{root} is not a class folder. Make it with: minibert class init "{root}"'
+        )
 
 
 @contextmanager
 def opened(root: Path) -> Iterator[Classroom]:
-    """One command at a time, so that the gradebook has one writer."""
+    """For one command at a time. What it changes is final only if it ends well."""
     classroom = Classroom(root)
     try:
-        with lock_on(root.resolve()).acquire(timeout=0), warnings.catch_warnings():
+        with (
+            closing(classroom),
+            warnings.catch_warnings(),
+            transaction(
+                root, patience=0, committed=lambda it: classroom.gradebook.has_committed(it)
+            ) as classroom.changes,
+        ):
             # SQLAlchemy's remarks on nbgrader are of no use to its user.
             warnings.filterwarnings("ignore", "Object of type <.*> not in session")
-            try:
-                yield classroom
-            finally:
-                if "gradebook" in vars(classroom):
-                    classroom.gradebook.close()
-    except Timeout:
-        raise MinibertError(f"Another command is at work in {root}. Wait for it to end.") from None
-    except DatabaseError as error:
+            require_class(root)  # once more, now that any killed command is undone
+            classroom.settings = load(root / SETTINGS)
+            _guard_old_config(classroom.changes)
+            classroom.changes.commit()  # whatever becomes of the command
+            yield classroom
+            classroom.commit()
+    except (DatabaseError, InvalidEntry) as error:  # nbgrader's, if it met the first in a change
         raise MinibertError(
-            f"The gradebook cannot be used: {error.orig}. If another program has it open, close "
-            "that and run this again."
+            f"The gradebook cannot be used: {getattr(error, 'orig', error)}. Check the free disk space, close any "
+            "other program that has it open, and run this again."
         ) from error
     except TraitError as error:
         raise MinibertError(f"{root / CONFIG} has a mistake: {error}") from error
@@ -120,25 +156,41 @@ def init(root: Path) -> list[Path]:
             "This copy of the course is a class's bundle, which has no solutions. To teach it, "
             "install the whole course."
         )
+
+    def committed(files_id: str) -> bool:
+        if not (root / SETTINGS).is_file() or not (root / CONFIG).is_file():
+            return False
+        with closing(Classroom(root)) as classroom:
+            return classroom.gradebook.has_committed(files_id)
+
     originals = {root / CONFIG: course_file("course", CONFIG)}
     for unit in units():
         source = root / "source" / unit.name / unit.assignment.name
         originals[source] = course_file() / unit.assignment
-    added = [path for path in originals if not path.exists()]
-    (root / "submitted").mkdir(parents=True, exist_ok=True)
-    for path in added:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(originals[path], path)
-    for unit in units():
-        added += pinned_checks.pin(unit, root / "source" / unit.name)
-    for log in filter(None, (unit.log for unit in units())):
-        if not (source := root / "source" / log.name / log.assignment.name).exists():
-            write_source(root, log, source)
-            added.append(source)
-    if not (root / SETTINGS).exists():
-        store(root / SETTINGS, {"seed": secrets.randbits(48)})
-        added.append(root / SETTINGS)
+    with transaction(root, patience=0, committed=committed) as changes:
+        added = [path for path in originals if not path.exists()]
+        changes.make_folder(root / "submitted")
+        for path in added:
+            changes.write(path, originals[path].read_bytes())
+        for unit in units():
+            added += pinned_checks.pin(changes, unit, root / "source" / unit.name)
+        for log in filter(None, (unit.log for unit in units())):
+            if not (source := root / "source" / log.name / log.assignment.name).exists():
+                write_source(changes, log, source)
+                added.append(source)
+        if not (root / SETTINGS).exists():
+            store(changes, root / SETTINGS, {"seed": secrets.randbits(48)})
+            added.append(root / SETTINGS)
+        _guard_old_config(changes)
     return added
+
+
+def _guard_old_config(changes: Transaction) -> None:
+    """A class of version 0.1.0 gets the lines with which today's config ends."""
+    if GUARD.encode() not in (config := (changes.root / CONFIG).read_bytes()):
+        today = course_file("course", CONFIG).read_bytes()
+        ending = today[today.index(GUARD_HEADING.encode()) :]
+        changes.write(changes.root / CONFIG, config + b"\n" + ending)
 
 
 def load(path: Path) -> dict[str, Any]:
@@ -152,9 +204,8 @@ def load(path: Path) -> dict[str, Any]:
     return content
 
 
-def store(path: Path, content: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_json(path, {"format": FORMAT, **content})
+def store(changes: Transaction, path: Path, content: dict[str, Any]) -> None:
+    changes.write(path, json_bytes({"format": FORMAT, **content}))
 
 
 def reason(outcome: dict[str, str]) -> str:

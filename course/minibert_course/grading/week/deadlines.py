@@ -1,4 +1,4 @@
-"""Extensions and excuses, which can be given before any work has come in."""
+"""Late penalties; and extensions and excuses, which can be given before any work has come in."""
 
 from datetime import datetime
 
@@ -7,6 +7,7 @@ from minibert_course.grading.week import times
 from minibert_course.grading.week.classroom import SETTINGS, Classroom, store
 from minibert_course.grading.week.people import People, Person
 from minibert_course.grading.week.records import Record
+from minibert_course.grading.week.results import time_of
 
 
 def zone_for(classroom: Classroom, name: str | None, *, remember: bool = False) -> str | None:
@@ -16,7 +17,7 @@ def zone_for(classroom: Classroom, name: str | None, *, remember: bool = False) 
     zone = times.zone_named(name)
     if remember or "timezone" not in classroom.settings:
         classroom.settings["timezone"] = zone
-        store(classroom.root / SETTINGS, classroom.settings)
+        store(classroom.changes, classroom.root / SETTINGS, classroom.settings)
     return zone
 
 
@@ -41,6 +42,29 @@ def excuse(classroom: Classroom, unit: str, who: str, *, undo: bool) -> Person:
     record.excused += [] if undo else [student.id]
     record.save(classroom, unit)
     return student
+
+
+def penalty(
+    classroom: Classroom, student: str, earned: float, at: datetime | None, due: datetime | None
+) -> float:
+    """On the whole mark as it is now. nbgrader works it out once, before any manual marks."""
+    if not (at and due and at > due):
+        return 0
+    late = (at - due).total_seconds()
+    asked = classroom.late_policy.late_submission_penalty(student, earned, late)
+    return max(0, min(earned, asked or 0))
+
+
+def penalties(classroom: Classroom, unit: str) -> dict[str, float]:
+    """By student, for all who have been graded, whether or not their mark is final."""
+    assignment, record = classroom.gradebook.find_assignment(unit), Record.of(classroom, unit)
+    found = dict.fromkeys((it.student_id for it in assignment.submissions), 0.0)
+    for it in assignment.submissions:
+        at = time_of(classroom.folder("submitted", unit, it.student_id))
+        due = record.deadline(it.student_id, assignment, it)
+        if at and due and at > due:  # only then is the score worth a query
+            found[it.student_id] = penalty(classroom, it.student_id, it.score, at, due)
+    return found
 
 
 def last_deadline(classroom: Classroom, unit: str) -> datetime | None:

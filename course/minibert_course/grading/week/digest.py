@@ -8,7 +8,6 @@ from functools import cached_property
 from statistics import median
 
 from minibert.errors import MinibertError
-from minibert.folders import write_file
 from minibert_course.grading.week.assignment import Assignment
 from minibert_course.grading.week.classroom import Classroom
 from minibert_course.grading.week.log_marking import open_log_of
@@ -101,9 +100,8 @@ def write_digest(classroom: Classroom, work: Work, *, names: bool) -> list[str]:
     for number, prediction in enumerate(log.plan.predictions, start=1):
         sections.append(_prediction(logs, number, prediction, unit))
     path = classroom.root / "reports" / f"{unit}_digest{'_with_names' * names}.html"
-    path.parent.mkdir(exist_ok=True)
     title = f"{unit}: digest of the logs"
-    write_file(path, page(title, lead, *sections, _gaps(logs)))
+    classroom.changes.write(path, page(title, lead, *sections, _gaps(logs)))
     return [*left_out, f"Open {path}"]
 
 

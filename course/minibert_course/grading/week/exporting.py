@@ -1,7 +1,7 @@
 """Marks as a plain table, or as the file that Canvas or Moodle imports."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from minibert.errors import MinibertError
@@ -33,6 +33,26 @@ def export_plain(classroom: Classroom, marks: Marks, out: Path, *, term: bool) -
         rows.append([name, person.last, person.first, email, *scores, *total, notes])
     write_csv(out, rows, encoding="utf-8-sig")  # Excel needs the mark to read accents
     return [f"Wrote {len(rows) - 1} students to {out}."]
+
+
+def export_as_nbgrader(marks: Marks, out: Path, students: Collection[str]) -> list[str]:
+    """In the columns of `nbgrader export`, for `students` or else for all."""
+    header = "assignment duedate timestamp student_id last_name first_name email raw_score"
+    rows, notes = [[*header.split(), "late_submission_penalty", "score", "max_score"]], []
+    for unit, standings in marks.items():
+        for name, it in standings.by_student.items():
+            if students and name not in students:
+                continue
+            times = [str(time or "") for time in (it.deadline, it.handed_in_at)]
+            person = [name, it.student.last, it.student.first, it.student.keys.get("email", "")]
+            points = ["", "", _cell(it)]
+            if it.total is not None:
+                figures = it.total + it.penalty, it.penalty, it.total
+                points = [str(float(round(figure, 2))) for figure in figures]
+            rows.append([unit, *times, *person, *points, str(float(standings.points))])
+            notes += [f"No mark in {unit} for {it.student}. {hold}" for hold in it.holds]
+    write_csv(out, rows)
+    return [*notes, f"Wrote {len(rows) - 1} rows to {out}."]
 
 
 def export_canvas(
@@ -183,7 +203,7 @@ def _weights(classroom: Classroom, marks: Marks) -> dict[str, float]:
 
 
 def _term_total(theirs: dict[str, Standing], marks: Marks, weights: dict[str, float]) -> str:
-    counted = [u for u, s in theirs.items() if s.status not in ("excused", "not due")]
+    counted = [u for u, s in theirs.items() if s.counts]
     totals = {unit: theirs[unit].total for unit in counted if weights[unit] and marks[unit].points}
     if not totals or None in totals.values():
         return ""
@@ -194,7 +214,8 @@ def _term_total(theirs: dict[str, Standing], marks: Marks, weights: dict[str, fl
 
 
 def _remarks(standing: Standing) -> list[str]:
-    status = [f"{standing.status.capitalize()}."] * (standing.status in ("absent", "not due"))
+    status = ["Absent."] * (standing.status == "absent")
+    status += ["Not due."] * (not standing.counts and standing.status != "excused")
     return status + standing.holds + standing.notes
 
 

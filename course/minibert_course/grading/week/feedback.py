@@ -1,8 +1,7 @@
 """A page for each student. It is made from verdicts and comments, and never from a notebook."""
 
-from minibert.folders import write_file
-from minibert_course.grading.archives import write_zip
-from minibert_course.grading.week.results import SECRET, TIMESTAMP
+from minibert_course.grading.archives import zipped
+from minibert_course.grading.week.results import RESULT, SECRET, TIMESTAMP
 from minibert_course.grading.week.standings import Line, Standing, Standings
 from minibert_course.views.pages import Section, page
 
@@ -18,21 +17,21 @@ def write_feedback(standings: Standings) -> list[str]:
     """Write every page anew. Returns what to tell the instructor."""
     classroom, unit = standings.classroom, standings.assignment.name
     from_lms = any(standing.arrival.lms for standing in standings.by_student.values())
-    zipped, notes = {}, []
+    pages, notes = {}, []
     for student, standing in standings.by_student.items():
         content = _page(unit, standing, standings.points)
         folder = classroom.folder("feedback", unit, student)
-        folder.mkdir(parents=True, exist_ok=True)
-        write_file(folder / f"{unit}.html", content)
+        classroom.changes.write(folder / f"{unit}.html", content)
+        classroom.changes.remove(folder / RESULT)  # nbgrader's own feedback once put it here
         for name in (TIMESTAMP, SECRET):  # for `nbgrader release_feedback`
             if (original := classroom.folder("submitted", unit, student) / name).is_file():
-                write_file(folder / name, original.read_bytes())
+                classroom.changes.write(folder / name, original.read_bytes())
         if name := standing.arrival.feedback_name if from_lms else f"{student}/{unit}.html":
-            zipped[name] = content
+            pages[name] = content
         elif standing.lines:
             notes.append(f"Not in the zip, as the work came another way: {folder / unit}.html")
     path = classroom.root / "post" / f"{unit}_feedback.zip"
-    write_zip(path, zipped)
+    classroom.changes.write(path, zipped(pages))
     return [*notes, f"The pages are in {classroom.step('feedback')}, and zipped in {path}"]
 
 

@@ -1,20 +1,16 @@
 """Putting collected files in submitted/, byte for byte, and keeping whatever they replace."""
 
-import shutil
-import tempfile
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from minibert.folders import write_file
 from minibert_course.grading.archives import Entry, digest_of
 from minibert_course.grading.week.classroom import Classroom
 from minibert_course.grading.week.people import NOT_IN_A_FILE_NAME, People, Person
 from minibert_course.grading.week.records import Arrival, Record, unplaced_folder
 from minibert_course.grading.week.results import TIMESTAMP, handed_in, time_of
 from minibert_course.grading.week.senders import Label, could_be_work
-from minibert_course.workspace import set_aside
 
 Files = list[tuple[Label, Entry]]
 
@@ -29,7 +25,7 @@ class Delivery:
 class Filing:
     def __init__(self, classroom: Classroom, unit: str, people: People) -> None:
         self.classroom, self.unit, self.people = classroom, unit, people
-        self.record = Record.of(classroom, unit)
+        self.record, self.changes = Record.of(classroom, unit), classroom.changes
         self.deliveries: dict[str, Delivery] = {}
         self.notes: list[str] = []
 
@@ -43,17 +39,15 @@ class Filing:
             self.notes.append(f"Not placed: {file.name} ({why}).")
             seen = digest_of([file]) in self.record.unplaced
             if not seen and (label.sender or could_be_work(file.name, self.unit)):
-                _copy(file, self._unplaced(file))
+                self.changes.write(self._unplaced(file), file.read())
                 self.record.unplaced.append(digest_of([file]))
 
     def finish(self) -> list[str]:
         known = {student.id for student in self.classroom.gradebook.students}
         new = [d.student for d in self.deliveries.values() if d.student.id not in known]
-        self.people.save(new, roster=False)
-        try:
-            tally = Counter(map(self._file, self.deliveries.values()))
-        finally:
-            self.record.save(self.classroom, self.unit)
+        tally = Counter(map(self._file, self.deliveries.values()))
+        self.record.save(self.classroom, self.unit)
+        self.people.save(new, roster=False)  # last, since formgrader waits from here on
         for student in sorted(self.people.everyone.values(), key=lambda person: person.id):
             work = self.classroom.folder("submitted", self.unit, student.id)
             if not handed_in(work) and student.id not in self.record.excused:
@@ -87,32 +81,26 @@ class Filing:
             arrival.versions.append(version)
             arrival.upload = upload
         if delivery.at:
-            write_file(folder / TIMESTAMP, f"{delivery.at:%Y-%m-%d %H:%M:%S.%f} UTC".encode())
+            at = f"{delivery.at:%Y-%m-%d %H:%M:%S.%f} UTC"
+            self.changes.write(folder / TIMESTAMP, at.encode())
         labels = [label for label, _ in delivery.files]
         main = next((label for label in labels if could_be_work(label.file, self.unit)), labels[0])
         if main.sender and main.feedback_name:
             arrival.lms, arrival.lms_id = main.sender.lms, main.sender.id
             arrival.feedback_name, arrival.late = main.feedback_name, main.late
         for _, file in delivery.files:
-            self._unplaced(file).unlink(missing_ok=True)
+            self.changes.remove(self._unplaced(file))
         return outcome
 
     def _replace(self, folder: Path, delivery: Delivery) -> None:
         notebooks = [file for label, file in delivery.files if ".ipynb" in label.file.lower()]
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.classroom.root) as scratch:
-            draft = Path(scratch, self.unit)
-            for label, file in delivery.files:
-                # A lone notebook gets the name that nbgrader's own commands look for.
-                name = f"{self.unit}.ipynb" if notebooks == [file] else _safe(label.file)
-                while (draft / name).exists() or name.lower() == TIMESTAMP:
-                    name = f"also-{name}"
-                _copy(file, draft / name)
-            if folder.exists():
-                earlier = self.classroom.root / "earlier" / delivery.student.id
-                earlier.parent.mkdir(exist_ok=True)
-                set_aside(folder, into=earlier)
-            draft.rename(folder)
+        self.changes.set_aside(folder, into=self.classroom.root / "earlier" / delivery.student.id)
+        for label, file in delivery.files:
+            # A lone notebook gets the name that nbgrader's own commands look for.
+            name = f"{self.unit}.ipynb" if notebooks == [file] else _safe(label.file)
+            while (folder / name).exists() or name.lower() == TIMESTAMP:
+                name = f"also-{name}"
+            self.changes.write(folder / name, file.read())
 
     def _unplaced(self, file: Entry) -> Path:
         return unplaced_folder(self.classroom, self.unit) / _safe(file.name)
@@ -120,9 +108,3 @@ class Filing:
 
 def _safe(path: str) -> str:
     return NOT_IN_A_FILE_NAME.sub("_", path)[-120:]
-
-
-def _copy(file: Entry, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with file.open() as original, path.open("wb") as copy:
-        shutil.copyfileobj(original, copy)

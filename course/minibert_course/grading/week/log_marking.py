@@ -14,6 +14,7 @@ from minibert_course.grading.rebuild import Rebuilt, rebuild
 from minibert_course.grading.recognition import Piece, cells_of, label
 from minibert_course.grading.submission import MOST_NOTEBOOKS, open_submission
 from minibert_course.grading.week.assignment import Assignment
+from minibert_course.grading.week.results import SECRET, TIMESTAMP
 from minibert_course.grading.week.saving import NO_ANSWER, Attempt
 from minibert_course.logs.answers import IMPORTED, reading_of
 from minibert_course.logs.documents import SUFFIXES, read_text
@@ -55,7 +56,8 @@ def open_log_of(assignment: Assignment, student: str) -> Rebuilt:
 def open_log_in(folder: Path, released: NotebookNode, expected: str, known: Readings) -> Rebuilt:
     """Their notebook, with its blanks filled from any text or Word files that came with it."""
     refusals, readings, log = [], {}, log_of(released)
-    for file in [file for file in entries(folder) if SUFFIXES.search(file.name)][:MOST_NOTEBOOKS]:
+    theirs = (file for file in entries(folder) if file.name not in (TIMESTAMP, SECRET))
+    for file in [file for file in theirs if SUFFIXES.search(file.name)][:MOST_NOTEBOOKS]:
         try:
             reading = read_document(read_text(file), known, log)
             readings[file.name] = reading, fill(released, reading, file.name)

@@ -3,24 +3,24 @@
 from pathlib import Path
 
 from minibert.errors import MinibertError
-from minibert.folders import write_file
 from minibert_course.files import notebook_bytes, read_notebook
 from minibert_course.grading.recognition import label
 from minibert_course.logs.notebooks import QUALITY, log_of, source_notebook
 from minibert_course.logs.readings import Readings
 from minibert_course.syllabus import Work
+from minibert_course.transaction import Transaction
 
 
-def write_source(root: Path, work: Work, path: Path) -> None:
-    content = notebook_bytes(source_notebook(Readings(root).log(work)))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_file(path, content)
+def write_source(changes: Transaction, work: Work, path: Path) -> None:
+    changes.write(path, notebook_bytes(source_notebook(Readings(changes.root).log(work))))
 
 
-def prepare(root: Path, work: Work, path: Path, *, released: bool, quality: float | None) -> None:
+def prepare(
+    changes: Transaction, work: Work, path: Path, *, released: bool, quality: float | None
+) -> None:
     """Until it is first released, a notebook that nobody has edited follows the files."""
     if not path.exists() or not (released or _edited(path)):
-        write_source(root, work, path)
+        write_source(changes, work, path)
     notebook = read_notebook(path)
     if not log_of(notebook):
         raise MinibertError(f"{path} has lost its log's metadata. Move it away, and release again.")
@@ -28,7 +28,7 @@ def prepare(root: Path, work: Work, path: Path, *, released: bool, quality: floa
         if not (cell := next((c for c in notebook.cells if label(c) == QUALITY), None)):
             raise MinibertError(f"{path} has no task cell {QUALITY!r} to give those points to.")
         cell.metadata.nbgrader.points = quality
-        write_file(path, notebook_bytes(notebook))
+        changes.write(path, notebook_bytes(notebook))
 
 
 def _edited(path: Path) -> bool:

@@ -10,7 +10,6 @@ from minibert_course.grading.rebuild import Rebuilt
 from minibert_course.grading.recognition import Piece, label
 from minibert_course.grading.week.assignment import Assignment
 from minibert_course.grading.week.results import Result
-from minibert_course.plugins import FOR_THE_MARKER
 
 
 def markers_copy(
@@ -56,7 +55,7 @@ def _cell(piece: Piece, source: str, run: Run, result: Result) -> NotebookNode:
 
 def _note(markdown: str) -> NotebookNode:
     quoted = "\n".join(f"> {line}" for line in markdown.split("\n"))
-    return v4.new_markdown_cell(quoted, metadata={FOR_THE_MARKER: True})
+    return v4.new_markdown_cell(quoted)
 
 
 def _as_text(text: str) -> str:

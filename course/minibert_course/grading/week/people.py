@@ -83,7 +83,7 @@ class People:
                 lms_user_id=person.keys.get("canvas"),
             )
         if roster:
-            store(self._file, {"students": self.keys})
+            store(self.classroom.changes, self._file, {"students": self.keys})
 
     def by_key(self, clue: Person, *, exactly: bool = False) -> list[Person]:
         """Those who share the clue's most telling key. A spreadsheet may have dropped zeros."""

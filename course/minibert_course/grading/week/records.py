@@ -35,7 +35,7 @@ class Record:
         return cls(**stored, arrivals=arrivals)
 
     def save(self, classroom: Classroom, unit: str) -> None:
-        store(_path(classroom, unit), asdict(self))
+        store(classroom.changes, _path(classroom, unit), asdict(self))
 
     def deadline(self, student: str, assignment: Any, submission: Any) -> datetime | None:
         """nbgrader keeps an extension on the submission, so it cannot hold one given earlier."""

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean, median
 
-from minibert.folders import write_file
 from minibert_course import pinned_checks
 from minibert_course.files import course_file, read_notebook
 from minibert_course.grading.cells import outline
@@ -14,9 +13,10 @@ from minibert_course.grading.recognition import digest, label, role
 from minibert_course.grading.week.assignment import Assignment
 from minibert_course.grading.week.standings import UNMARKED, Line, Standing, Standings
 from minibert_course.syllabus import find_unit
-from minibert_course.views.pages import Bar, Cell, Section, page
+from minibert_course.views.pages import Bar, Cell, Quotes, Section, page
 
-MOST_DIAGNOSES = 15
+MOST_DIAGNOSES = 15  # with a row each; the rest are folded into one
+LONGEST_DIAGNOSIS = 400
 LOW = 0.5  # of the points that have been marked
 
 
@@ -32,8 +32,7 @@ def write_report(standings: Standings) -> Path:
         sections.append(_matches(everyone, standings.assignment))
     sections.append(_repairs(everyone))
     path = standings.classroom.root / "reports" / f"{unit}.html"
-    path.parent.mkdir(exist_ok=True)
-    write_file(path, page(f"{unit}: class report", f"{lead}.", *sections))
+    standings.classroom.changes.write(path, page(f"{unit}: class report", f"{lead}.", *sections))
     return path
 
 
@@ -45,20 +44,34 @@ def _scores(everyone: list[Standing]) -> Section:
     for exercise, lines in by_exercise.items():
         points, scores = lines[0].points, [line.score for line in lines if line.score is not None]
         average = Bar(mean(scores), points) if scores else ""
-        counts = sum(s >= points for s in scores), scores.count(0), len(lines) - len(scores)
+        counts = [sum(s >= points for s in scores), scores.count(0)]
+        counts += [sum(line.blank for line in lines), len(lines) - len(scores)]
         rows.append([exercise, average, *map(str, counts)])
-    columns = ["Exercise", "Mean", "Full marks", "No marks", "Not marked yet"]
+    columns = ["Exercise", "Mean", "Full marks", "No marks", "Left blank", "Not marked yet"]
     return Section("Scores", columns=columns, rows=rows)
 
 
 def _diagnoses(everyone: list[Standing]) -> Section:
-    """Those that differ only in their numbers count as one."""
+    """Those that differ only in their numbers count as one. Blanks are in the table of scores."""
     alike: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for line in (line for standing in everyone for line in standing.lines if line.diagnosis):
-        alike[line.exercise, re.sub(r"-?\d[\d.e-]*", "", line.diagnosis)].append(line.diagnosis)
-    commonest = sorted(alike.items(), key=lambda item: -len(item[1]))[:MOST_DIAGNOSES]
-    rows = [[exercise, str(len(texts)), texts[0][:400]] for (exercise, _), texts in commonest]
+    for line in (line for standing in everyone for line in standing.lines):
+        if line.diagnosis and not line.blank:
+            alike[line.exercise, re.sub(r"-?\d[\d.e-]*", "", line.diagnosis)].append(line.diagnosis)
+    ranked = [
+        (name, texts) for (name, _), texts in sorted(alike.items(), key=lambda it: -len(it[1]))
+    ]
+    rows: list[list[Cell]] = [
+        [name, str(len(texts)), _shortened(texts[0])] for name, texts in ranked[:MOST_DIAGNOSES]
+    ]
+    if rarer := ranked[MOST_DIAGNOSES:]:
+        listed = [f"{name} ({len(texts)}): {_shortened(texts[0])}" for name, texts in rarer]
+        students = str(sum(len(texts) for _, texts in rarer))
+        rows.append([f"{len(rarer)} more diagnoses", students, Quotes(listed)])
     return Section("Commonest diagnoses", columns=["Exercise", "Students", "Diagnosis"], rows=rows)
+
+
+def _shortened(text: str) -> str:
+    return text[:LONGEST_DIAGNOSIS] + "…" * (len(text) > LONGEST_DIAGNOSIS)
 
 
 def _attention(everyone: list[Standing]) -> Section:

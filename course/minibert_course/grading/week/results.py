@@ -12,6 +12,7 @@ from minibert_course.grading.marking import Verdict
 from minibert_course.grading.recognition import digest
 from minibert_course.grading.week.assignment import Assignment
 from minibert_course.grading.week.classroom import load, store
+from minibert_course.transaction import Transaction
 
 RESULT = "minibert_result.json"
 TIMESTAMP, SECRET = "timestamp.txt", "submission_secret.txt"  # nbgrader's own
@@ -21,7 +22,7 @@ TIMESTAMP, SECRET = "timestamp.txt", "submission_secret.txt"  # nbgrader's own
 class Result:
     """Its tables are by grade id."""
 
-    fingerprint: str = ""  # of the work and of all that marks it; empty while it is being saved
+    fingerprint: str = ""  # of the work and of all that marks it
     status: str = "unreadable"
     problem: str | None = None  # why it is unreadable
     repairs: list[str] = field(default_factory=list)
@@ -37,8 +38,8 @@ class Result:
         verdicts = {name: Verdict(**verdict) for name, verdict in stored.pop("verdicts").items()}
         return cls(**stored, verdicts=verdicts)
 
-    def write(self, folder: Path) -> None:
-        store(folder / RESULT, asdict(self))
+    def write(self, changes: Transaction, folder: Path) -> None:
+        store(changes, folder / RESULT, asdict(self))
 
 
 def handed_in(folder: Path) -> bool:

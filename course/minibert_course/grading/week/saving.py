@@ -1,11 +1,10 @@
 """Writing one graded submission to the gradebook, leaving all that a person put there."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from nbgrader.utils import is_task
 
-from minibert.folders import write_file
 from minibert_course.files import notebook_bytes
 from minibert_course.grading.cells import outline
 from minibert_course.grading.marking import Run
@@ -28,8 +27,8 @@ class Attempt:
 
     @property
     def status(self) -> str:
-        if any(verdict.stopped == "time" for verdict in self.run.verdicts.values()):
-            return "timed out"
+        if self.run.undecided:
+            return "interrupted" if self.run.interrupted else "timed out"
         return "repaired" if self.rebuilt.repairs or self.run.repairs else "graded"
 
     @classmethod
@@ -39,17 +38,18 @@ class Attempt:
 
 
 def save(assignment: Assignment, attempt: Attempt, fingerprint: str) -> None:
-    """The result is written last. Killed before that, the next run grades this student again."""
+    """Each student is final by themselves, so that a run can be stopped and carried on."""
     classroom, unit, student = assignment.classroom, assignment.name, attempt.student
     folder = classroom.folder("autograded", unit, student)
     before = Result.read(folder) or Result()
-    replace(before, fingerprint="").write(folder)
     result = _result(assignment, attempt, fingerprint)
     notebook = markers_copy(assignment, attempt.rebuilt, attempt.run, result)
-    write_file(classroom.notebook("autograded", unit, student), notebook_bytes(notebook))
+    classroom.changes.write(
+        classroom.notebook("autograded", unit, student), notebook_bytes(notebook)
+    )
     for name in (TIMESTAMP, SECRET):  # nbgrader's own feedback commands look for these here
         if (original := classroom.folder("submitted", unit, student) / name).is_file():
-            write_file(folder / name, original.read_bytes())
+            classroom.changes.write(folder / name, original.read_bytes())
 
     gradebook = classroom.gradebook
     gradebook.update_or_create_student(student)
@@ -64,8 +64,8 @@ def save(assignment: Assignment, attempt: Attempt, fingerprint: str) -> None:
             to_read = attempt.rebuilt.work(graded[grade.name]) or grade.name in result.doubts
             grade.auto_score = None if to_read or result.problem else 0.0
         grade.needs_manual_grade = _needs_a_person(grade, before, result)
-    gradebook.db.commit()
-    result.write(folder)
+    result.write(classroom.changes, folder)
+    classroom.commit()
 
 
 def _needs_a_person(grade: Any, before: Result, now: Result) -> bool:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from nbgrader.preprocessors import AssignLatePenalties
-
 from minibert_course.grading.checking import exercise_name
+from minibert_course.grading.marking import UNDECIDED
 from minibert_course.grading.recognition import label
-from minibert_course.grading.release import silent_log
 from minibert_course.grading.week import times
 from minibert_course.grading.week.assignment import Assignment
+from minibert_course.grading.week.deadlines import penalty
 from minibert_course.grading.week.people import People, Person
 from minibert_course.grading.week.records import Arrival, Record, unplaced_folder
 from minibert_course.grading.week.results import Result, fingerprint, handed_in, time_of
@@ -28,6 +27,7 @@ class Line:
     by_hand: bool
     diagnosis: str
     comment: str
+    blank: bool  # nothing was attempted
 
 
 @dataclass
@@ -39,12 +39,20 @@ class Standing:
     status: str  # as in grading; or excused, not due, not graded
     result: Result = field(default_factory=Result)
     lines: list[Line] = field(default_factory=list)
+    deadline: datetime | None = None  # their own
+    handed_in_at: datetime | None = None
     lateness: str = ""
     extended: bool = False
     penalty: float = 0
     total: float | None = None
     holds: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> bool:
+        """In the term's total. Work that is handed in early waits for its deadline."""
+        early = self.deadline and self.deadline > times.now()
+        return not early and self.status not in ("excused", "not due")
 
 
 class Standings:
@@ -55,12 +63,10 @@ class Standings:
         self._record = Record.of(self.classroom, assignment.name)
         self._saved = self.classroom.gradebook.find_assignment(assignment.name)
         self._submissions = {it.student_id: it for it in self._saved.submissions}
-        self._policy = AssignLatePenalties(config=self.classroom.config, log=silent_log())
-        self._policy.init_plugin()
         everyone = People(self.classroom).everyone
         with self.classroom.gradebook.db.no_autoflush:  # or formgrader would wait for all this
             self.by_student = {name: self._standing(everyone[name]) for name in sorted(everyone)}
-        self.classroom.gradebook.db.commit()
+        self.classroom.commit()
 
     def holds(self) -> dict[str, list[Person]]:
         """Each reason for a mark that is not final, with the students to whom it applies."""
@@ -76,7 +82,7 @@ class Standings:
         autograded = self.classroom.folder("autograded", unit, student.id)
         deadline = self._record.deadline(student.id, self._saved, submission)
         standing = Standing(student, self._record.arrivals.get(student.id, Arrival()), "not graded")
-        standing.extended = deadline != self._saved.duedate
+        standing.deadline, standing.extended = deadline, deadline != self._saved.duedate
         result = Result.read(autograded)
         if student.id in self._record.excused:
             standing.status = "excused"
@@ -126,17 +132,19 @@ class Standings:
             points = self.assignment.points[name]
             if self.assignment.is_log and not (points or comments or by_hand):
                 continue
-            blank = not verdict and name not in self.assignment.tests and grade.auto_score == 0
-            diagnosis = NO_ANSWER if blank and points else (verdict and verdict.failure) or ""
+            empty = not verdict and name not in self.assignment.tests and grade.auto_score == 0
+            diagnosis = NO_ANSWER if empty and points else (verdict and verdict.failure) or ""
+            # A stub that is only commented on, or half done, still raises as it came.
+            blank = diagnosis.startswith((NO_ANSWER, "Not attempted", "NotImplementedError"))
             score = None if grade.needs_manual_grade and points else grade.score
             exercise, comment = exercise_name(name), "\n\n".join(comments)
-            standing.lines.append(Line(exercise, points, score, by_hand, diagnosis, comment))
+            standing.lines.append(Line(exercise, points, score, by_hand, diagnosis, comment, blank))
             comments = []
             if score is None:
                 changed = "It has changed since it was marked." if by_hand else UNMARKED
                 waiting[result.problem or result.doubts.get(name, changed)].append(exercise)
-            elif verdict and verdict.stopped == "time" and not by_hand:
-                standing.notes.append(f"{exercise} timed out, and has no points.")
+            elif verdict and verdict.stopped in UNDECIDED and not by_hand:
+                standing.notes.append(f"{exercise} did not finish, and has no points.")
             elif not 0 <= (grade.manual_score or 0) <= points:
                 standing.notes.append(f"{exercise} has the mark {score:g}, out of {points:g}.")
         for why, exercises in waiting.items():
@@ -147,14 +155,10 @@ class Standings:
     def _add_penalty(
         self, standing: Standing, submission: Any, at: datetime | None, deadline: datetime | None
     ) -> None:
-        """On the whole mark as it is now. nbgrader works it out once, before any manual marks."""
         earned = sum(line.score or 0 for line in standing.lines)
-        late = (at - deadline).total_seconds() if at and deadline else 0
-        if at and deadline and late > 0:
-            asked = self._policy.plugin_inst.late_submission_penalty(
-                standing.student.id, earned, late
-            )
-            standing.penalty = max(0, min(earned, asked or 0))
+        standing.handed_in_at = at
+        standing.penalty = penalty(self.classroom, standing.student.id, earned, at, deadline)
+        if at and deadline and at > deadline:
             shown = [times.show(t, self.classroom.settings.get("timezone")) for t in (at, deadline)]
             if standing.penalty or shown[0] != shown[1]:
                 standing.lateness = "Handed in at {}; it was due at {}.".format(*shown)

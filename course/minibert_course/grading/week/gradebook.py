@@ -1,0 +1,85 @@
+"""nbgrader's gradebook, changed in one transaction where its methods would commit one by one."""
+
+import json
+
+from nbformat import NotebookNode
+from nbgrader.api import Gradebook
+from nbgrader.utils import compute_checksum, is_grade, is_locked, is_solution, is_task
+from sqlalchemy import Column, MetaData, String, Table, inspect
+from sqlalchemy.orm import Session
+
+from minibert.errors import MinibertError
+
+# The id of the last change to the class's files that was committed along with the gradebook's.
+LAST_COMMIT = Table("minibert_last_commit", MetaData(), Column("id", String(32)))
+
+
+class AtomicGradebook(Gradebook):
+    def __init__(self, url: str, course_id: str) -> None:
+        super().__init__(url, course_id)
+        self.db.remove()
+        self.connection = self.engine.connect()
+        self.connection.begin()
+        self.db = Session(self.connection, join_transaction_mode="rollback_only")
+
+    def record_notebook(self, unit: str, source: NotebookNode) -> None:
+        """As nbgrader's SaveCells does, which would open a gradebook of its own."""
+        cells = {
+            cell.metadata.nbgrader.grade_id: cell
+            for cell in source.cells
+            if any(is_kind(cell) for is_kind in (is_grade, is_solution, is_task, is_locked))
+        }
+        graded, answers, tasks = (
+            [name for name, cell in cells.items() if is_kind(cell)]
+            for is_kind in (is_grade, is_solution, is_task)
+        )
+        assignment = self.update_or_create_assignment(unit)
+        if assignment.submissions:
+            old = self.find_notebook(unit, unit)
+            before = old.grade_cells, old.solution_cells, old.task_cells
+            if [{it.name for it in kind} for kind in before] != [
+                *map(set, (graded, answers, tasks))
+            ]:
+                raise MinibertError(
+                    f"{unit} was not released. Once grading has begun, no graded cell can be "
+                    "added, removed or renamed. To drop an exercise, set its points to 0."
+                )
+        else:
+            for old in assignment.notebooks:
+                self.remove_notebook(old.name, unit)
+            self.add_notebook(
+                unit, unit, kernelspec=json.dumps(source.metadata.get("kernelspec", {}))
+            )
+        for name, cell in cells.items():
+            where, kind = (name, unit, unit), {"cell_type": cell.cell_type}
+            points = {"max_score": float(cell.metadata.nbgrader.get("points", 0)), **kind}
+            if name in graded:
+                self.update_or_create_grade_cell(*where, **points)
+            if name in answers:
+                self.update_or_create_solution_cell(*where)
+            if name in tasks:
+                self.update_or_create_task_cell(*where, **points)
+            content = {"source": cell.source, "checksum": compute_checksum(cell), **kind}
+            self.update_or_create_source_cell(*where, locked=is_locked(cell), **content)
+
+    def commit(self, files_id: str | None) -> None:
+        self.db.commit()
+        if files_id:
+            LAST_COMMIT.create(self.connection, checkfirst=True)
+            self.connection.execute(LAST_COMMIT.delete())
+            self.connection.execute(LAST_COMMIT.insert().values(id=files_id))
+        self.connection.commit()
+        self.connection.begin()
+
+    def has_committed(self, files_id: str) -> bool:
+        """Forgets all that is not committed."""
+        self.db.close()
+        self.connection.rollback()
+        self.connection.begin()
+        known = inspect(self.connection).has_table(LAST_COMMIT.name)
+        return known and self.connection.scalar(LAST_COMMIT.select()) == files_id
+
+    def close(self) -> None:
+        self.db.close()
+        self.connection.close()
+        self.engine.dispose()

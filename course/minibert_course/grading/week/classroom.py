@@ -141,9 +141,10 @@ def opened(root: Path) -> Iterator[Classroom]:
             yield classroom
             classroom.commit()
     except (DatabaseError, InvalidEntry) as error:  # nbgrader's, if it met the first in a change
+        cause = getattr(error, "orig", error)
         raise MinibertError(
-            f"The gradebook cannot be used: {getattr(error, 'orig', error)}. Check the free disk space, close any "
-            "other program that has it open, and run this again."
+            f"The gradebook cannot be used: {cause}. Check the free disk space, close any other "
+            "program that has it open, and run this again."
         ) from error
     except TraitError as error:
         raise MinibertError(f"{root / CONFIG} has a mistake: {error}") from error

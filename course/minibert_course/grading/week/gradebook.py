@@ -1,6 +1,7 @@
 """nbgrader's gradebook, changed in one transaction where its methods would commit one by one."""
 
 import json
+from typing import Any
 
 from nbformat import NotebookNode
 from nbgrader.api import Gradebook
@@ -15,6 +16,8 @@ LAST_COMMIT = Table("minibert_last_commit", MetaData(), Column("id", String(32))
 
 
 class AtomicGradebook(Gradebook):
+    db: Any  # a session
+
     def __init__(self, url: str, course_id: str) -> None:
         super().__init__(url, course_id)
         self.db.remove()

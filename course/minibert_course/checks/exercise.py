@@ -69,12 +69,8 @@ def exercise(
     working: Any = None,
     refuse: Sequence[Callable[..., Any]] = (),
     cases: Cases | None = None,
-    arguments: Callable[[Trial], tuple[Any, ...]] | None = None,
 ) -> Callable[[Checker], Checker]:
     """Register the decorated function as the check of an exercise."""
-
-    if arguments:
-        cases = lambda trial: [arguments(trial)]  # noqa: E731
 
     def register(checker: Checker) -> Checker:
         EXERCISES[exercise_id] = Exercise(exercise_id, checker, working, refuse, cases)

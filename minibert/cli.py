@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from minibert.errors import MinibertError
+from minibert.errors import MinibertError, file_trouble
 
 DEFAULT_MINUTES = 5.0
 
@@ -296,4 +296,4 @@ def run_app(commands: typer.Typer) -> None:
     except MinibertError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(f"Error: {error}. Check the path, its permissions and the free space.")
+        sys.exit(f"Error: {file_trouble(error)}")

@@ -11,6 +11,10 @@ class UnavailableError(MinibertError):
     """A download could not be had. Lessons catch this and go on with a stand-in."""
 
 
+def file_trouble(error: OSError) -> str:
+    return f"{error}. Check the path, its permissions and the free space."
+
+
 def require_choice(kind: str, name: str, choices: Collection[str]) -> None:
     if name not in choices:
         raise MinibertError(f"There is no {kind} {name!r}. Choose from {', '.join(choices)}.")

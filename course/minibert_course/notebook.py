@@ -8,7 +8,7 @@ from IPython import get_ipython
 from IPython.display import HTML, Markdown, display
 
 from minibert.data.documents import held_out_sentences, labelled_reviews
-from minibert.errors import MinibertError
+from minibert.errors import MinibertError, file_trouble
 from minibert_course.bias.measures import job_leanings, preference, pronoun_odds
 from minibert_course.bias.planted import learned_skew, planted_corpus, tiny_model
 from minibert_course.bias.sets import TEMPLATES, crows_pairs, occupations, winogender
@@ -141,4 +141,7 @@ def hand_in(unit: str) -> None:
     if not _checks.being_graded():
         from minibert_course.grading.hand_in import from_notebook  # nbgrader is slow to import
 
-        display(HTML(from_notebook(find_work(unit))))
+        try:
+            display(HTML(from_notebook(find_work(unit))))
+        except OSError as error:
+            raise MinibertError(f"Nothing was handed in: {file_trouble(error)}") from None

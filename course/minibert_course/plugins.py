@@ -49,6 +49,7 @@ def guard(c: Config) -> None:
         theirs = Path(str(base.__file__)).with_name("templates")
         c.HTMLExporter.template_name = "minibert_formgrade"
         c.HTMLExporter.extra_template_basedirs = [str(TEMPLATES), str(theirs)]
+        c.HTMLExporter.extra_template_paths = [str(theirs)]  # where ours finds the page it extends
 
 
 class KeepSecrets(NbGraderPreprocessor):

@@ -47,7 +47,8 @@ def test_points_are_saved_as_typed_or_refused_and_totals_have_the_penalty(
     course.hand_in("ann", b"2026-02-03 12:00:00 UTC", "timestamp.txt")
 
     with formgrader(course.root) as (address, token):
-        page.goto(f"{address}/formgrader/manage_submissions/{UNIT}?token={token}")
+        page.goto(f"{address}/?token={token}")
+        page.goto(f"{address}/formgrader/manage_submissions/{UNIT}")
         page.locator("tbody .autograde a").click()
         expect(page.locator(".modal")).to_contain_text("29 of 29")
         page.goto(listed := f"{address}/formgrader/gradebook/{UNIT}/{UNIT}")

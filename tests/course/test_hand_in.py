@@ -1,5 +1,7 @@
 """The hand-in cell where no JupyterLab answers, and what the start page says of its file."""
 
+import errno
+import os
 import re
 from unittest.mock import Mock
 
@@ -106,6 +108,16 @@ def test_the_report_is_of_the_file_though_a_save_comes_during_the_checks(path, f
     receipt = hand_in.submit(path, CAPSTONE, file.parents[1])
     assert cell(read(file), "capstone-proposal").source == "A late proposal."
     assert receipt.report.unanswered == []
+
+
+def test_on_a_full_disk_the_cell_says_so_and_the_earlier_file_stays(path, file, monkeypatch):
+    course.hand_in("capstone")
+    earlier = file.read_bytes()
+    edit(path, REPORT, lambda _: "Later words.")
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    with pytest.raises(MinibertError, match=r"Nothing was handed in.*No space left"):
+        course.hand_in("capstone")
+    assert file.read_bytes() == earlier
 
 
 def test_the_start_page_tells_a_current_file_from_an_old_or_a_lost_one(path, file):

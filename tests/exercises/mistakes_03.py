@@ -16,6 +16,7 @@ WRONG = {
         ("    kept =", "    torch.manual_seed(0)\n    kept =", "Set no seed"),
         ("x * kept /", "(x * kept).squeeze() /", "With batch = 1"),
         ("/ (1 - rate)", "/ max(1 - rate, 0.05)", "At a high rate"),
+        ("x * kept /", "x * (x[:, :1] * kept != 0) /", "without looking at x"),
     ],
     "slanted_triangle": [
         ("(1 + height * (ratio - 1)) / ratio", "height", "start from zero"),
@@ -133,6 +134,7 @@ WRONG = {
         ),
         ("dim=1), mask)", "dim=1), mask).squeeze()", "rows of [3] tokens"),
         ("x.split(chunk,", "x.split(max(chunk, 2),", "With chunk=1"),
+        ("None, []", "(torch.zeros(1, len(x), lstm.hidden_size),) * 2, []", "two layers"),
     ],
 }
 

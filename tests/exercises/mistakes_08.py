@@ -77,6 +77,11 @@ WRONG = {
         ("(pieces >= 1)", "(pieces >= 1) & (places[:, None] > 0)", "comes first"),
         (
             "(pieces >= 1)",
+            "(pieces >= 1) & (ends >= ends[in_passage].sort(descending=True)[0][:50].min())",
+            "worst of all ends",
+        ),
+        (
+            "(pieces >= 1)",
             "(pieces >= 1) & (ends >= ends[in_passage].sort(descending=True)[0][:20].min())",
             "far from all good ends",
         ),

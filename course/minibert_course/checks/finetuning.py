@@ -290,6 +290,9 @@ def _span_edges(trial: Trial) -> Iterator[tuple[str, tuple[Tensor, Tensor, Tenso
     yield "With the best start far from all good ends", (lone, high.flip(0), in_passage, 1)
     yield "With a long answer", (-1.0 * places, 1.0 * places, in_passage, 40)
     yield "With scores far apart", (100 * high + places, 100 * high.flip(0), in_passage, 1)
+    starts, ends = torch.zeros(64), torch.full((64,), 10.0)
+    starts[9], ends[9], starts[40], ends[40] = 30, 5, 11, 11
+    yield "With the best span's end the worst of all ends", (starts, ends, ends > 0, 1)
 
 
 def _loss_inputs(batch: int, length: int) -> tuple[Tensor, Tensor, Tensor]:

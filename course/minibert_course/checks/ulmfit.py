@@ -152,6 +152,11 @@ def _check_dropout_edges(answer: Any, trial: Trial) -> None:
             )
     with edge_case("With width = 1"):
         _drop(answer, trial, _nonzero(3, 2, 1), 0.25, True)
+    x = _nonzero(4, 3, 64) * torch.tensor([0.0, 1.0, 0.0])[:, None]
+    require(
+        _drop(answer, trial, x, 0.25, True).any(),
+        "Where x is zero at one position, you drop it at all. Draw the mask without looking at x.",
+    )
 
 
 def _triangle_cases(trial: Trial) -> Cases:

@@ -232,8 +232,8 @@ def check_labels_to_match(answer: Any, trial: Trial) -> None:
 class _WatchedLstm(nn.LSTM):
     """Notes how many positions each call reads, and the parts of the state that it starts from."""
 
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__(inputs, width, batch_first=True)
+    def __init__(self, inputs: int, width: int, layers: int) -> None:
+        super().__init__(inputs, width, layers, batch_first=True)
         self.read: list[int] = []
         self.started_from: list[Tensor] = []
 
@@ -259,11 +259,15 @@ def check_pool_in_chunks(answer: Any, trial: Trial) -> None:
     for lengths, length, chunk in edges:
         with edge_case(f"With chunk={chunk}, and rows of {lengths} tokens in a length of {length}"):
             _read_in_chunks(answer, trial, lengths, length, chunk)
+    with edge_case("With an LSTM of two layers"):
+        _read_in_chunks(answer, trial, [4, 2, 3], 4, 2, layers=2)
 
 
-def _read_in_chunks(answer: Any, trial: Trial, lengths: list[int], length: int, chunk: int) -> None:
+def _read_in_chunks(
+    answer: Any, trial: Trial, lengths: list[int], length: int, chunk: int, *, layers: int = 1
+) -> None:
     inputs, width = trial.sizes(2, least=4)
-    lstm, mask = _WatchedLstm(inputs, width), mask_of(lengths, length)
+    lstm, mask = _WatchedLstm(inputs, width, layers), mask_of(lengths, length)
     x = torch.randn(len(lengths), length, inputs, requires_grad=True)
     with trial.untouched(x=x, mask=mask):
         hint = (

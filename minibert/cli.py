@@ -2,8 +2,10 @@
 
 import io
 import json
+import logging
 import os
 import sys
+from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,7 +24,7 @@ ModelName = Annotated[
 DeviceName = Annotated[
     str | None, Option(help="cpu, cuda or mps. Default: MINIBERT_DEVICE, or else the best found.")
 ]
-TextColumn = Annotated[str | None, Option(help="The column of texts, if it has no usual name.")]
+TextColumn = Annotated[str | None, Option(help="The column of texts, or several: title+body.")]
 PairColumn = Annotated[str | None, Option(help="The column of second texts, or of passages.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 Treebank = Annotated[
@@ -126,7 +128,7 @@ def finetune(
         str,
         Option(
             metavar="NAME|FILE",
-            help="Your CSV, TSV, JSON Lines, CoNLL or SQuAD file, or one of: rotten_tomatoes, "
+            help="Your table, JSON, Parquet, CoNLL or SQuAD file, or one of: rotten_tomatoes, "
             "imdb, subjectivity, cad_snli, sick_entailment, sick, codah, copa, ud_english_ewt, "
             "uner, wnut17, squadshifts.",
         ),
@@ -137,11 +139,20 @@ def finetune(
     ] = None,
     shape: Annotated[
         str | None,
-        Option(help="single, pair, similarity, choice, tagging or spans. Default: by the columns."),
+        Option(
+            help="single, pair, regression, similarity, choice, tagging or spans. "
+            "Default: by the columns."
+        ),
     ] = None,
     text: TextColumn = None,
     pair: PairColumn = None,
     label: Annotated[str | None, Option(help="The column of labels.")] = None,
+    unlabelled: Annotated[
+        str | None, Option(help="The label of rows to leave out, or none. Default: - and -1.")
+    ] = None,
+    choices_by: Annotated[
+        str | None, Option(help="Labels give a choice by text, by letter, or count from 0 or 1.")
+    ] = None,
     examples: Annotated[int | None, Option(min=1, help="Train on only so many.")] = None,
     epochs: Annotated[
         int | None, Option(min=1, help="Passes. Default: 3, or as many as make 60 steps.")
@@ -165,7 +176,8 @@ def finetune(
     from minibert.tasks import commands, open_task
 
     columns = _given(text=text, pair=pair, label=label)
-    opened = open_task(task, test=test, shape=shape and shape.lower(), columns=columns)
+    settled = _given(shape=shape and shape.lower(), unlabelled=unlabelled, choices_by=choices_by)
+    opened = open_task(task, test=test, columns=columns, **settled)
     report = commands.tune_and_report(
         model,
         opened.sample(train=examples, seed=seed),
@@ -291,9 +303,21 @@ def run_app(commands: typer.Typer) -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack some token's characters
         sys.stdout.reconfigure(errors="backslashreplace")
+    log, handler, told = logging.getLogger("minibert"), logging.StreamHandler(), Counter[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:  # a file may be read twice
+        told.update([record.getMessage()])
+        return told[record.getMessage()] == 1
+
+    handler.addFilter(is_new)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)  # readers say what they took a file and its columns for
     try:
         commands(prog_name="minibert")
     except MinibertError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(f"Error: {file_trouble(error)}")
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)

@@ -49,6 +49,22 @@ def roster(folder: Folder, file: Annotated[Path, Argument(help="CSV, TSV or xlsx
 
 
 @app.command()
+def remove(
+    folder: Folder,
+    student: Student,
+    undo: Annotated[bool, Option("--undo", help="Take the student back.")] = False,
+) -> None:
+    """Take a student out of grading, reports and exports. Their work and marks are kept."""
+    from minibert_course.grading.week.people import People
+
+    with _opened(folder) as classroom:
+        people = People(classroom)
+        person = people.find(student)
+        people.set_removed(people.removed - {person.id} if undo else people.removed | {person.id})
+    tell([f"{person} is in the class." if undo else f"{person} was removed. Their work is kept."])
+
+
+@app.command()
 def release(
     folder: Folder,
     unit: UnitName,
@@ -164,6 +180,9 @@ def collect(
         Path | None, Option(metavar="FILE", help="A table of students and submission times.")
     ] = None,
     timezone: Zone = None,
+    date_order: Annotated[
+        str | None, Option(metavar="ORDER", help="DMY, MDY or YMD, if the dates do not show it.")
+    ] = None,
 ) -> None:
     """Take in the submissions, and say who is missing."""
     from minibert_course.grading.week import collecting, deadlines
@@ -174,8 +193,10 @@ def collect(
     with _opened(folder) as classroom:
         zone = deadlines.zone_for(classroom, timezone)
         if source:
-            tables = {"worksheet": worksheet, "times": times}
-            notes = collecting.collect_files(classroom, name, source, zone, **tables)
+            order = date_order and date_order.upper()
+            notes = collecting.collect_files(
+                classroom, name, source, zone, worksheet=worksheet, times=times, date_order=order
+            )
         else:
             notes = collecting.collect_exchange(classroom, name)
     tell(notes)

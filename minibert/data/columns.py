@@ -1,192 +1,119 @@
-"""From a file's records to examples: which column is which, and so what shape the task has."""
+"""Which of a task file's columns are its texts, its choices and its labels."""
 
-import math
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
-from minibert.data.examples import CLASSIFYING, SHAPES, Answer, Example
-from minibert.data.task_files import Record, read_records
-from minibert.errors import MinibertError, require_choice
+from minibert.data.tables import fold
+from minibert.errors import MinibertError
 
-# The usual names for each role, best first, as `_plain` writes them.
+# The usual names for each role, as `fold` writes them. An earlier group wins over a later one.
 NAMES = {
-    "text": "text sentence sentence1 sentencea text1 texta premise question1 question startphrase "
-    "prompt review reviewtext tweet comment message content body query tokens words",
-    "pair": "pair textpair sentence2 sentenceb text2 textb hypothesis question2 context passage",
-    "label": "label labels goldlabel class category sentiment target answers answer nertags tags "
-    "score similarity relatednessscore rating",
+    "label": (
+        "label labels goldlabel",
+        "answer answers answerkey nertags",
+        "class category sentiment target tags score similarity relatednessscore rating quality "
+        "isduplicate",
+    ),
+    "text": (
+        "text sentence sentence1 sentencea text1 texta premise question1 question startphrase ctx "
+        "1string claim prompt query review reviewtext tweet message content body",
+        "comment",
+        "tokens words",
+    ),
+    "pair": (
+        "pair textpair sentence2 sentenceb text2 textb hypothesis question2 2string context "
+        "passage article evidence response answer",
+    ),
 }
-CHOICE = re.compile(r"(?:choice|option|ending)(\d|[a-h])|choices|options|endings")
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-WORD = re.compile(r"\w+|[^\w\s]")
+# The text and the pair of sets whose columns say less: MultiRC, WiC, WSC and QNLI.
+LAYOUTS = (
+    ("paragraph", "question answer"),
+    ("word sentence1", "sentence2"),
+    ("text", "span1text span2text"),
+    ("question", "sentence"),
+)
+USUAL = {name for groups in NAMES.values() for group in groups for name in group.split()}
+CHOICE = re.compile(r"(?:choice|option|ending|answer)(\d+|[a-h])|choices|options|endings")
 
 
-def read_examples(
-    path: str | Path,
-    *,
-    shape: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    labelled: bool = True,
-) -> tuple[str, list[Example]]:
-    """The shape and the examples of a CSV, TSV, JSON Lines, CoNLL or SQuAD file.
-
-    `columns` names those for "text", "pair" or "label" whose names are not the usual ones.
-    Unless `labelled`, labels are passed over, and a .txt file may hold just one text a line.
-    """
-    given = dict(columns or {})
-    names = {
-        role: [_plain(given[role])] if role in given else NAMES[role].split() for role in NAMES
-    }
-    known = {name for usual in names.values() for name in usual}
-    records = read_records(Path(path).expanduser(), lambda name: _plain(name) in known)
-    present = {_plain(name): name for _, fields in records for name in fields}
-    found = {"choices": " ".join(sorted(name for name in present if CHOICE.fullmatch(name)))}
-    for role in sorted(names, key=lambda role: role not in given):
-        found[role] = next((n for n in names[role] if n in present and n not in found.values()), "")
-    records = [(place, {_plain(k): v for k, v in fields.items()}) for place, fields in records]
-    require_choice("shape", shape := shape or _shape(found, records), SHAPES)
-    paired = shape in ("pair", "similarity", "spans")
-    needed = {"text": True, "pair": paired, "choices": shape == "choice", "label": labelled}
-    for role in needed:
-        if needed[role] and not found[role]:
-            wanted = repr(given[role]) if role in given else f"for the {role}"
-            remedy = (
-                "Call them choice1, choice2..." if role == "choices" else f"Name it with --{role}."
-            )
-            raise MinibertError(
-                f"{path} has no column {wanted}; it has {', '.join(map(repr, present.values()))}. "
-                + remedy
-            )
-    examples = []
-    for place, fields in records:
-        try:
-            examples.append(_example(shape, {r: found[r] for r in needed if needed[r]}, fields))
-        except MinibertError as error:
-            raise MinibertError(f"In {place} of {path}, {error}") from error
-    if labelled and shape == "choice":
-        examples = _with_indices(examples, [f"{place} of {path}" for place, _ in records])
-    return shape, examples
-
-
-def with_one_spelling(examples: Sequence[Example]) -> list[Example]:
-    """Give classes that differ only in letter case or a full stop their commonest spelling."""
-
-    def same(label: str) -> str:
-        return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-
-    counts = Counter(sorted(example.label for example in examples))
-    usual = {same(label): label for label, _ in reversed(counts.most_common())}
-    return [replace(example, label=usual[same(example.label)]) for example in examples]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _shape(found: dict[str, str], records: list[Record]) -> str:
-    if isinstance(records[0][1].get(found["text"]), list | tuple):
-        return "tagging"
-    if found["choices"]:
-        return "choice"
-    if not found["pair"]:
-        return "single"
-    if found["label"].startswith("answer") and found["pair"] in ("context", "passage"):
-        return "spans"
-    numbers = [_number(fields.get(found["label"])) for _, fields in records]
-    return "similarity" if any(number % 1 for number in numbers if number is not None) else "pair"
-
-
-def _example(shape: str, columns: dict[str, str], fields: dict[str, Any]) -> Example:
-    def cell(name: str) -> Any:
-        if not str(fields[name] if fields.get(name) is not None else "").strip():
-            raise MinibertError(f"{name!r} is empty. Fill it in, or remove the example.")
-        return fields[name]
-
-    text = cell(columns["text"])
-    if shape == "tagging":
-        words = text if isinstance(text, list | tuple) else WORD.findall(_text(text))
-        example = Example(words=tuple(map(_text, words)))
-    else:
-        cells = [fields.get(name) for name in columns.get("choices", "").split()]
+class Columns:
+    def __init__(
+        self, path: Path, header: Iterable[str], given: Mapping[str, str], *, paired: bool
+    ) -> None:
+        """`given` may join columns, as "title+text". Unless `paired`, no second text is wanted."""
+        self.path, self.header = path, list(header)
+        self.found = {role: self._named(role, name) for role, name in given.items()}
+        self.unclear: dict[str, list[str]] = {}
+        letters = self._free(*"abcdefgh")
         choices = [
-            c for x in cells for c in (x if isinstance(x, list) else [x]) if c not in ("", None)
+            name for name in self._free(*map(fold, self.header)) if CHOICE.fullmatch(fold(name))
         ]
-        pair = _text(cell(columns["pair"])) if "pair" in columns else None
-        example = Example(text=_text(text), pair=pair, choices=tuple(map(_text, choices)))
-    if not (example.text or example.words) or (shape == "choice" and len(example.choices) < 2):
-        raise MinibertError("there is too little to go on. Give a text, and any choices in full.")
-    if "label" not in columns:
-        return example
-    return replace(example, label=_label(shape, cell(columns["label"]), example))
+        choices = choices or (letters if len(letters) > 2 else [])
+        self.found["choices"] = sorted(choices, key=lambda name: (len(fold(name)), fold(name)))
+        for layout in LAYOUTS if paired and not choices else ():
+            self._take_layout(dict(zip(("text", "pair"), map(str.split, layout), strict=True)))
+        for role in NAMES:
+            groups = (self._free(*group.split()) for group in NAMES[role])
+            if (
+                role not in self.found
+                and len(self.found.setdefault(role, next(filter(None, groups), []))) > 1
+            ):
+                self.unclear[role] = self.found[role]
+        if choices:  # the model chooses after all that there is to read, the question last
+            second = [name for name in self.found["pair"] if fold(name) != "answer"]
+            second = second if "pair" in given or "text" not in given else []
+            texts = second + self.found["text"]
+            self.found["text"] = sorted(texts, key=lambda name: fold(name) == "question")
+            self.unclear.pop("text", None)
+
+    def of(self, role: str) -> list[str]:
+        if names := self.unclear.get(role):
+            both = f", or join them: --{role} {'+'.join(names)}" * (role != "label")
+            raise MinibertError(
+                f"In {self.path}, the {role} may be {' or '.join(map(repr, names))}. "
+                f"Name one with --{role}{both}."
+                + " Name a second text with --pair."
+                * (role == "text")
+            )
+        if not self.found[role]:
+            raise self._missing(role, f"for the {role}")
+        return self.found[role]
+
+    def _take_layout(self, layout: dict[str, list[str]]) -> None:
+        wanted = {
+            role: self._free(*names) or self.found.get(role, []) for role, names in layout.items()
+        }
+        if all([*map(fold, self.found.get(r, wanted[r]))] == names for r, names in layout.items()):
+            self.found |= wanted
+
+    def _free(self, *names: str) -> list[str]:
+        taken = [name for found in self.found.values() for name in found]
+        return [
+            n
+            for name in dict.fromkeys(names)
+            for n in self.header
+            if fold(n) == name and n not in taken
+        ]
+
+    def _named(self, role: str, name: str) -> list[str]:
+        found = []
+        for part in [name] if name in self.header else name.split("+"):
+            fits = (
+                [part] if part in self.header else [n for n in self.header if fold(n) == fold(part)]
+            )
+            if len(fits) != 1:
+                raise self._missing(role, repr(part))
+            found += fits
+        return found
+
+    def _missing(self, role: str, wanted: str) -> MinibertError:
+        remedy = "Call them choice1, choice2..." if role == "choices" else f"Name it with --{role}."
+        has = ", ".join(map(repr, self.header))
+        return MinibertError(f"{self.path} has no column {wanted}; it has {has}. {remedy}")
 
 
-def _label(shape: str, label: Any, example: Example) -> Any:
-    if shape == "spans":
-        return _answers(label, example.pair or "")
-    if shape == "tagging":
-        tags = tuple(map(_text, label)) if isinstance(label, list | tuple) else ()
-        if len(tags) != len(example.words) or not all(tags):
-            raise MinibertError(f"{len(example.words)} words need as many tags. Give one each.")
-        return tags
-    number = _number(label)
-    if shape == "similarity":
-        if number is None:
-            raise MinibertError(f"the score {label!r} is not a number. Mend it.")
-        return number
-    if shape in CLASSIFYING and isinstance(label, list):
-        raise MinibertError("there is a list of labels. Give each example one.")
-    return str(int(number)) if number is not None and number % 1 == 0 else _text(label)
-
-
-def _answers(label: Any, passage: str) -> tuple[Answer, ...]:
-    """Each is looked for near where the file says: tools differ in how they count characters."""
-    if isinstance(label, dict):  # the Hub's layout, a list for each field
-        pairs = zip(label.get("text", []), label.get("answer_start", []), strict=False)
-        label = [{"text": text, "answer_start": start} for text, start in pairs]
-    answers = []
-    for given in label if isinstance(label, list) else [label]:
-        fields = given if isinstance(given, dict) else {"text": given}
-        text, near = _text(fields.get("text") or ""), _number(fields.get("answer_start")) or 0
-        starts = [match.start() for match in re.finditer(re.escape(text), passage)]
-        if not (text and starts):
-            raise MinibertError(f"the answer {text!r} is not in the passage. Copy it from there.")
-        answers.append(Answer(text, min((abs(start - near), start) for start in starts)[1]))
-    return tuple(answers)
-
-
-def _with_indices(examples: list[Example], places: list[str]) -> list[Example]:
-    """The right choice may be given by its text, its letter, or its number from 0 or from 1."""
-    numbers = [e for e in examples if e.label.isdecimal() and e.label not in e.choices]
-    first = int(not any(example.label == "0" for example in numbers))
-    if numbers and first and not any(int(e.label) == len(e.choices) for e in numbers):
-        raise MinibertError(
-            f"In {places[0]} and on, the labels could count the choices from 0 or from 1. "
-            "Give them as letters, with A for the first."
-        )
-    indexed = []
-    for example, place in zip(examples, places, strict=True):
-        ways = [(c, "abcdefgh"[i : i + 1], str(i + first)) for i, c in enumerate(example.choices)]
-        matches = [i for way in range(3) for i, names in enumerate(ways)
-                   if names[way].casefold() == example.label.casefold()]  # fmt: skip
-        if not matches:
-            raise MinibertError(f"In {place}, the label {example.label!r} is no choice. Mend it.")
-        indexed.append(replace(example, label=matches[0]))
-    return indexed
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, list | dict) or value != value:  # only NaN differs from itself
-        raise MinibertError(f"{str(value)[:40]} stands where a text should. Mend it.")
-    whole = str(value).encode(errors="replace").decode()  # JSON can hold half a character
-    return " ".join(unicodedata.normalize("NFC", whole).split())
-
-
-def _number(value: Any) -> float | None:
-    written = str(value).strip().replace("−", "-")
-    number = float(written.replace(",", ".")) if NUMBER.fullmatch(written) else math.nan
-    return number if math.isfinite(number) else None
+def count_known(cells: list[str], given: Iterable[str]) -> int:
+    """How many of a row's cells name a column that a task can use."""
+    named = {fold(part) for name in given for part in (name, *name.split("+"))} - {""}
+    return sum(fold(cell) in USUAL or fold(cell) in named for cell in cells)

@@ -1,6 +1,7 @@
-"""Labelled examples, in the six shapes that a task can have."""
+"""Labelled examples, in the seven shapes that a task can have."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -9,8 +10,9 @@ import numpy as np
 
 from minibert.errors import MinibertError, require_choice
 
-SHAPES = ("single", "pair", "similarity", "choice", "tagging", "spans")
-CLASSIFYING = ("single", "pair")
+SHAPES = ("single", "pair", "regression", "similarity", "choice", "tagging", "spans")
+CLASSIFYING, SCORING = ("single", "pair"), ("regression", "similarity")
+WORD = re.compile(r"\w+|[^\w\s]")
 FEWEST_TO_SPLIT, ONE_TEST_IN = 10, 5
 
 
@@ -28,6 +30,7 @@ class Example:
     shape        reads                            label
     single       text                             a class
     pair         text, pair                       a class
+    regression   text                             a number
     similarity   text, pair                       a number
     choice       text, choices                    the right choice's index
     tagging      words                            a tuple with a tag for each word
@@ -49,7 +52,7 @@ class Task:
     shape: str
     train: Sequence[Example]
     test: Sequence[Example]
-    left_out: int = 0  # questions of its files that have no answer
+    left_out: int = 0  # rows of its files that have no label or answer
 
     def __post_init__(self) -> None:
         require_choice("shape", self.shape, SHAPES)

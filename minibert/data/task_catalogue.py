@@ -8,11 +8,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from minibert.data.catalogue import fetch
-from minibert.data.columns import read_examples, with_one_spelling
 from minibert.data.contamination import HASHES, hashes_of
 from minibert.data.documents import default_documents, labelled_reviews, split_documents
-from minibert.data.examples import CLASSIFYING, Example, Task, split_task
+from minibert.data.examples import CLASSIFYING, SCORING, Example, Task, split_task
+from minibert.data.labels import usual_spellings
 from minibert.data.samples import attach_punctuation, subjectivity_sentences
+from minibert.data.task_examples import read_rows
 from minibert.errors import MinibertError
 
 SENTIMENTS = ("negative", "positive")
@@ -24,23 +25,27 @@ def open_task(
     test: str | Path | None = None,
     shape: str | None = None,
     columns: Mapping[str, str] | None = None,
+    unlabelled: str | None = None,
+    choices_by: str | None = None,
 ) -> Task:
     """A task of `TASKS`, or a file as `read_examples` reads it, a fifth of which is held out.
 
-    With `test`, that file is scored on instead. Questions that have no answer are left out.
+    With `test`, that file is scored on instead. Rows with no label or answer are left out.
     """
     if isinstance(name, str) and name.lower() in TASKS:
-        if test or shape or columns:
+        if test or shape or columns or unlabelled or choices_by:
             raise MinibertError(f"{name} has its own test, shape and columns. Leave those out.")
         return _from_catalogue(name.lower())
     if not Path(name).expanduser().exists():
         raise MinibertError(f"There is no file {name}. Give one, or a task: {', '.join(TASKS)}.")
-    shape, examples = read_examples(name, shape=shape, columns=columns)
-    tested = read_examples(test, shape=shape, columns=columns)[1] if test else []
-    count, read = sum(example.label != () for example in examples), examples + tested
-    examples = [example for example in read if example.label != ()]
+    options = columns, True, unlabelled, choices_by
+    shape, read = read_rows(Path(name), shape, *options)
+    count = sum(example.label not in (None, ()) for example in read)
+    read += read_rows(Path(test), shape, *options)[1] if test else []
+    examples = [example for example in read if example.label not in (None, ())]
     if shape in CLASSIFYING:
-        examples = with_one_spelling(examples)
+        usual = usual_spellings(example.label for example in examples)
+        examples = [replace(example, label=usual[example.label]) for example in examples]
     title = Path(name).name
     if test:
         task = Task(name=title, shape=shape, train=examples[:count], test=examples[count:])
@@ -49,7 +54,8 @@ def open_task(
     if shape in CLASSIFYING and len(task.labels) > max(20, len(task.train) / 2):
         raise MinibertError(
             f"{name} has {len(task.labels):,} different labels, such as {task.labels[0][:40]!r}, "
-            "so they cannot be classes. Name the right column with --label."
+            "so they cannot be classes. Name the right column with --label, or for numbers "
+            f"give --shape {SCORING[shape == 'pair']}."
         )
     return replace(task, left_out=len(read) - len(examples))
 

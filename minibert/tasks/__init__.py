@@ -5,9 +5,9 @@ tuned = finetune(*minibert.load("bert-small"), task)
 tuned.score(task.test), baselines(task)
 """
 
-from minibert.data.columns import read_examples
 from minibert.data.examples import Answer, Example, Task
 from minibert.data.task_catalogue import open_task
+from minibert.data.task_examples import read_examples
 from minibert.tasks.counting import baselines
 from minibert.tasks.language import language_model_loss, tune_language_model
 from minibert.tasks.metrics import answer_f1, entities, entity_f1, exact_match, score

@@ -14,8 +14,8 @@ from typing import Any
 from tqdm import tqdm
 
 from minibert.checkpoints import load, reading
-from minibert.data.columns import read_examples
-from minibert.data.examples import CLASSIFYING, Example, Task
+from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
+from minibert.data.task_examples import read_examples
 from minibert.devices import find_device
 from minibert.errors import MinibertError
 from minibert.folders import new_folder, write_json
@@ -120,7 +120,9 @@ def report_lines(report: Json, out: Path) -> Iterator[str]:
     if classes := [f"{label} {count:,}" for label, count in report["classes"].items()]:
         yield _short(f"Examples of each class in training: {', '.join(classes)}.")
     if counts["left_out"]:
-        yield f"Questions left out for having no answer: {counts['left_out']:,}."
+        yield f"Left out for having no label or answer: {counts['left_out']:,}."
+    if report["shape"] == "tagging" and "entity_f1" not in report["scores"]:
+        yield "There is no entity F1, since these are not tags such as B-PER, I-PER and O."
     yield "The worst mistakes:" if report["mistakes"] else "It made no mistakes."
     for mistake in report["mistakes"][:MISTAKES_SHOWN]:
         for index, (field, value) in enumerate(mistake.items()):
@@ -138,8 +140,9 @@ def predict_file(name: str, file: Path, *, columns: Json, device: str | None) ->
         with reading(name, folder / REPORT) as path:
             columns = json.loads(path.read_bytes())["settings"]["columns"] | columns
     read = partial(read_examples, file, columns=columns, labelled=False)
-    if shape == "single" and not (folder / TASK).is_file() and read()[1][0].pair:
-        shape = "pair"  # transformers' classifiers take either
+    if not (folder / TASK).is_file() and shape in ("single", "regression"):
+        # transformers' classifiers take one text or two
+        shape = (CLASSIFYING if shape == "single" else SCORING)[read()[1][0].pair is not None]
     _, examples = read(shape=shape)
     if cut := tuned.truncated(examples):
         limit = tuned.layout.length
@@ -183,7 +186,7 @@ def _worst_mistakes(task: Task, predictions: Sequence[Prediction]) -> list[Json]
     ranked = []
     for example, prediction in zip(task.test, predictions, strict=True):
         right, guess = example.label, prediction.label
-        if task.shape == "similarity":
+        if task.shape in SCORING:
             wrong = abs(right - guess)
         elif task.shape == "tagging":
             wrong = sum(a != b for a, b in zip(right, guess, strict=True))

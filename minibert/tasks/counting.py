@@ -7,8 +7,7 @@ from itertools import accumulate, pairwise
 from statistics import median
 from typing import Any
 
-from minibert.data.columns import WORD
-from minibert.data.examples import Example, Task
+from minibert.data.examples import SCORING, WORD, Example, Task
 from minibert.tasks.metrics import score
 
 NEARBY_WORDS = 8
@@ -94,7 +93,7 @@ def _linear_model(task: Task) -> list[Any]:
     if len(set(labels)) == 1:
         return _majority(task)
     columns = DictVectorizer().fit(rows(task.train))
-    model = Ridge(alpha=10) if task.shape == "similarity" else LogisticRegression(max_iter=1000)
+    model = Ridge(alpha=10) if task.shape in SCORING else LogisticRegression(max_iter=1000)
     model.fit(columns.transform(rows(task.train)), labels)
     if task.shape != "choice":
         return model.predict(columns.transform(rows(task.test))).tolist()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
-from minibert.data.examples import Example
+from minibert.data.examples import SCORING, Example
 from minibert.data.task_files import ENTITY_TAG
 from minibert.errors import MinibertError
 
@@ -20,7 +20,7 @@ def score(shape: str, examples: Sequence[Example], predicted: Sequence[Any]) -> 
     if not right or None in right:
         raise MinibertError("There is nothing to score. Give examples that have labels.")
     both = list(zip(right, predicted, strict=True))
-    if shape == "similarity":
+    if shape in SCORING:
         return _correlations(right, predicted)
     if shape == "spans":
         return {
@@ -47,11 +47,11 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
     open_kind = None
     for position, tag in enumerate(tags):
         place, _, kind = tag.partition("-")
-        if place in ("I", "E", "L") and kind == open_kind:
+        if place in ("I", "M", "E", "L") and kind == open_kind:
             found[-1] = (kind, found[-1][1], position + 1)
         elif place != "O":
             found.append((kind, position, position + 1))
-        open_kind = kind if place in ("B", "I") else None
+        open_kind = kind if place in ("B", "I", "M") else None
     return found
 
 

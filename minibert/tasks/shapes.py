@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from minibert.cross_entropy import IGNORE
-from minibert.data.columns import WORD
-from minibert.data.examples import Example
+from minibert.data.examples import WORD, Example
 from minibert.errors import MinibertError
 from minibert.objectives import Batch
 from minibert.tasks.model import Item, Prediction, TaskModel
@@ -37,15 +36,18 @@ class Classifier(TaskModel):
         return Prediction(self.spec.labels[int(index)], float(probability))
 
 
-class Similarity(TaskModel):
-    """A number for a pair. It has no order, so GPT and the LSTMs add up both orders."""
+class Scorer(TaskModel):
+    """A number for a text or a pair. A pair has no order, so GPT and the LSTMs add up both."""
 
     def outputs(self) -> int:
         return 1
 
     def items(self, example: Example) -> list[Item]:
-        a, b = self.layout.ids(example.text), self.layout.ids(_second_text(example))
-        orders = [(a, b)] if self.arch.masked else [(a, b), (b, a)]
+        pair = _second_text(example) if self.spec.shape == "similarity" else example.pair
+        texts = [self.layout.ids(text) for text in (example.text, pair) if text is not None]
+        orders = (
+            [texts] if self.arch.masked or self.spec.shape == "regression" else [texts, texts[::-1]]
+        )
         target = ((example.label or 0.0) - self.spec.centre) / self.spec.spread
         return [Item([self.layout.row(*order) for order in orders], torch.tensor([target]))]
 
@@ -173,7 +175,8 @@ class SpanFinder(TaskModel):
 MODELS: dict[str, type[TaskModel]] = {
     "single": Classifier,
     "pair": Classifier,
-    "similarity": Similarity,
+    "regression": Scorer,
+    "similarity": Scorer,
     "choice": Chooser,
     "tagging": Tagger,
     "spans": SpanFinder,

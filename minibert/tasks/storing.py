@@ -13,6 +13,7 @@ import safetensors.torch
 from minibert import huggingface
 from minibert.bert import Bert
 from minibert.checkpoints import load, reading, write_checkpoint, write_export
+from minibert.data.examples import SCORING
 from minibert.errors import MinibertError
 from minibert.folders import new_folder, write_file, write_json
 from minibert.huggingface import Weights
@@ -26,6 +27,7 @@ TASK, HEAD = "task.json", "head.safetensors"
 CLASSES = {
     "single": ("BertForSequenceClassification", "classifier"),
     "pair": ("BertForSequenceClassification", "classifier"),
+    "regression": ("BertForSequenceClassification", "classifier"),
     "similarity": ("BertForSequenceClassification", "classifier"),
     "choice": ("BertForMultipleChoice", "classifier"),
     "tagging": ("BertForTokenClassification", "classifier"),
@@ -89,10 +91,10 @@ def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
         f"{head}.bias": spec.spread * tuned.head.bias.detach() + spec.centre,
     }
     config = huggingface.config_to(body.config) | {"architectures": [kind]}
-    if labels := ["score"] if spec.shape == "similarity" else list(map(str, spec.labels)):
+    if labels := ["score"] if spec.shape in SCORING else list(map(str, spec.labels)):
         config["id2label"] = dict(enumerate(labels))
         config["label2id"] = {label: index for index, label in enumerate(labels)}
-    if spec.shape == "similarity":
+    if spec.shape in SCORING:
         config["problem_type"] = "regression"
     write_export(config, weights, tuned.tokenizer, Path(folder))
 
@@ -114,5 +116,5 @@ def _their_spec(name: str | Path, folder: Path) -> Spec | None:
         names = config.get("id2label", {"0": "LABEL_0", "1": "LABEL_1"})
         labels = [names[index] for index in sorted(names, key=int)]
     if shape == "single" and len(labels) == 1:
-        shape = "similarity"
+        shape = "regression"
     return Spec(shape=shape, labels=labels) if shape else None

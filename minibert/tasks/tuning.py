@@ -11,7 +11,7 @@ import torch
 
 from minibert.architectures import Model, architecture_of
 from minibert.config import TransformerConfig
-from minibert.data.examples import CLASSIFYING, Task
+from minibert.data.examples import CLASSIFYING, SCORING, Task
 from minibert.devices import device_of
 from minibert.errors import MinibertError
 from minibert.modes import seeded
@@ -40,7 +40,7 @@ def task_model(
             f"Every label to learn from in {task.name} is {task.labels[0]!r}, so there is nothing "
             "to tell apart. Give examples of two classes or more."
         )
-    scores = [example.label for example in task.train] if task.shape == "similarity" else [0.0]
+    scores = [example.label for example in task.train] if task.shape in SCORING else [0.0]
     spec = Spec(
         shape=task.shape,
         labels=task.labels,

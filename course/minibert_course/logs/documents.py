@@ -7,8 +7,7 @@ import zipfile
 from itertools import groupby
 from typing import Any
 
-from bs4 import UnicodeDammit
-
+from minibert.data.text_files import open_text
 from minibert.errors import MinibertError
 from minibert_course.grading.archives import Entry
 
@@ -27,9 +26,10 @@ def read_text(file: Entry) -> str:
         text = _word(file.name, content)
     else:
         _require(len(content) <= LARGEST_TEXT_MB * 10**6, file.name, f"{LONGEST_LOG:,} characters")
-        text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-        if content.startswith(OTHER_FORMATS) or "\0" in text:
+        if content.startswith(OTHER_FORMATS):
             raise _unreadable(file.name)
+        with open_text(io.BytesIO(content), file.name) as plain:
+            text = plain.read()
     require_length(file.name, text)
     return "\n".join(line.rstrip() for line in text.splitlines())
 

@@ -64,7 +64,7 @@ def grade(
 ) -> list[Mark]:
     """Grade what has changed or was interrupted; or `student`, changed or not."""
     assignment, people = Assignment(classroom, unit), People(classroom)
-    names = [people.find(student).id] if student else sorted(people.everyone)
+    names = [people.find(student).id] if student else sorted(people.enrolled)
     if not names:
         raise MinibertError("There is nothing to grade. Run `minibert class collect` first.")
     if assignment.differs_from_source():

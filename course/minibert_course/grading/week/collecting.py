@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nbgrader.utils import parse_utc, temp_attrs
 
-from minibert.errors import MinibertError
+from minibert.errors import MinibertError, require_choice
 from minibert_course.grading.archives import entries
 from minibert_course.grading.week import handed_in_at
 from minibert_course.grading.week.classroom import Classroom, reason
@@ -24,6 +24,7 @@ from minibert_course.grading.week.people import (
 )
 from minibert_course.grading.week.results import TIMESTAMP
 from minibert_course.grading.week.senders import Label, Sender, read_labels
+from minibert_course.grading.week.times import ORDERS
 from minibert_course.grading.week.worksheet import Worksheet, read_worksheet
 
 
@@ -35,9 +36,11 @@ def collect_files(
     *,
     worksheet: Path | None,
     times: Path | None,
+    date_order: str | None,
 ) -> list[str]:
     """The tables are read before anything is written. Returns what to tell the instructor."""
     classroom.require_released(unit)
+    require_choice("--date-order", date_order or ORDERS[0], ORDERS)
     if classroom.root.resolve().is_relative_to(source.resolve()):
         raise MinibertError(f"{source} holds the class itself. Give a folder of submissions.")
     if not (files := entries(source)):
@@ -48,8 +51,8 @@ def collect_files(
         sent[label.sender].append((label, file))
     sheet = read_worksheet(worksheet) if worksheet else None
     owners = _owners(filter(None, sent), people, sheet)
-    by_participant = handed_in_at.by_participant(sheet, zone) if sheet else {}
-    by_student = handed_in_at.by_student(times, zone, people) if times else {}
+    by_participant = handed_in_at.by_participant(sheet, zone, date_order) if sheet else {}
+    by_student = handed_in_at.by_student(times, zone, date_order, people) if times else {}
     filing = Filing(classroom, unit, people)
     for sender, theirs in sent.items():
         if sender and len(owners[sender]) == 1:

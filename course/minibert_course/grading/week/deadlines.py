@@ -8,13 +8,14 @@ from minibert_course.grading.week.classroom import SETTINGS, Classroom, store
 from minibert_course.grading.week.people import People, Person
 from minibert_course.grading.week.records import Record
 from minibert_course.grading.week.results import time_of
+from minibert_course.grading.week.zones import zone_named
 
 
 def zone_for(classroom: Classroom, name: str | None, *, remember: bool = False) -> str | None:
     """The zone `name`, or else the class's. A class that has none yet takes it as its own."""
     if not name:
         return classroom.settings.get("timezone")
-    zone = times.zone_named(name)
+    zone = zone_named(name)
     if remember or "timezone" not in classroom.settings:
         classroom.settings["timezone"] = zone
         store(classroom.changes, classroom.root / SETTINGS, classroom.settings)

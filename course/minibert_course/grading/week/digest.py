@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
+from minibert.data.tables import fold
 from minibert.errors import MinibertError
 from minibert_course.grading.week.assignment import Assignment
 from minibert_course.grading.week.classroom import Classroom
 from minibert_course.grading.week.log_marking import open_log_of
 from minibert_course.grading.week.people import People, Person
 from minibert_course.grading.week.results import handed_in
-from minibert_course.grading.week.tables import fold
 from minibert_course.logs.answers import reading_of
 from minibert_course.logs.findings import for_question
 from minibert_course.logs.glossary import glossary, terms_in
@@ -80,7 +80,7 @@ def _bare(name: str) -> str:
 
 def write_digest(classroom: Classroom, work: Work, *, names: bool) -> list[str]:
     """From the logs as collected, graded or not. Returns what to tell the instructor."""
-    assignment, people = Assignment(classroom, work.name), People(classroom).everyone
+    assignment, people = Assignment(classroom, work.name), People(classroom).enrolled
     logs, left_out = Logs({}, people, names), []
     for student in sorted(people):
         if handed_in(classroom.folder("submitted", work.name, student)):

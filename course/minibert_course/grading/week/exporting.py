@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from minibert.data.tables import fold
 from minibert.errors import MinibertError
 from minibert_course.grading.week.classroom import CONFIG, Classroom
 from minibert_course.grading.week.people import People, Person
-from minibert_course.grading.week.roster import has_header, is_canvas, persons_in
+from minibert_course.grading.week.roster import header_with, is_canvas, person_columns, persons_in
 from minibert_course.grading.week.standings import Standing, Standings
-from minibert_course.grading.week.tables import Table, fold, number, read_table, write_csv
+from minibert_course.grading.week.tables import Table, number, read_table, write_csv
 from minibert_course.grading.week.worksheet import read_worksheet
 from minibert_course.syllabus import LOG, Work, find_work
 
@@ -24,7 +25,7 @@ def export_plain(classroom: Classroom, marks: Marks, out: Path, *, term: bool) -
     weights = _weights(classroom, marks) if term else {}
     header = ["id", "last name", "first name", "email", *marks, *["total %"] * term, "notes"]
     rows = [header]
-    for name, person in sorted(People(classroom).everyone.items()):
+    for name, person in sorted(People(classroom).enrolled.items()):
         theirs = {unit: standings.by_student[name] for unit, standings in marks.items()}
         scores = [_cell(standing) for standing in theirs.values()]
         total = [_term_total(theirs, marks, weights)] if term else []
@@ -60,7 +61,7 @@ def export_canvas(
 ) -> list[str]:
     """Canvas erases a grade that is sent blank, so a row that has a gap is left out."""
     needs = "the Student, ID and Section columns of Canvas's gradebook"
-    table = read_table(gradebook, is_header=lambda row: has_header(row, "id"), needs=needs)
+    table = read_table(gradebook, header_with("id"), needs=needs)
     section = table.column("Section")
     if section is None or not is_canvas(table):
         raise MinibertError(f"{gradebook} lacks {needs}. In Canvas choose Grades > Export.")
@@ -75,6 +76,7 @@ def export_canvas(
         theirs = number(possible[c]) if possible and c is not None else None
         most[unit] = theirs or marks[unit].points
         notes += _scaling(unit, marks[unit].points, most[unit])
+    table.tell(**person_columns(table), marks=[c for c in columns.values() if c is not None])
     identity = range(section + 1)
     titles = [unit if c is None else table.header[c] for unit, c in columns.items()]
     rows = [[table.header[c] for c in identity] + titles]
@@ -106,6 +108,7 @@ def export_moodle(classroom: Classroom, marks: Marks, out: Path, worksheet: Path
     sheet = read_worksheet(worksheet)
     table, (grade, maximum) = sheet.table, sheet.grade_columns()
     most = number(table.values(maximum)[0]) or 0
+    table.tell(participant=sheet.identifier, **person_columns(table), marks=grade, maximum=maximum)
     notes = _scaling(unit, standings.points, most)
     ids = {row: sheet.participant(row) for row in table.rows}
     arrivals = [standing.arrival for standing in standings.by_student.values()]
@@ -152,13 +155,15 @@ def _match(
     matched = {row: senders[ids[row]] for row in persons if ids[row] in senders}
     taken = {student.id for student in matched.values()}
     for row, found in people.match({r: p for r, p in persons.items() if r not in matched}).items():
-        if len(found) == 1 and found[0].id not in taken:
+        if len(found) == 1 and found[0].id in people.removed:
+            notes.append(f"Row {row}, {found[0]}, was removed from the class, and was left out.")
+        elif len(found) == 1 and found[0].id not in taken:
             matched[row] = found[0]
             taken.add(found[0].id)
         else:
             who = persons[row].name or ids[row]
             notes.append(f"Row {row}, {who}, fits no single student here, and was left out.")
-    for name in sorted(people.everyone.keys() - taken):
+    for name in sorted(people.enrolled.keys() - taken):
         notes.append(f"{people.everyone[name]} has no row in the file from {lms.title()}.")
     return dict(sorted(matched.items()))
 

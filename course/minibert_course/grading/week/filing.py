@@ -48,7 +48,7 @@ class Filing:
         tally = Counter(map(self._file, self.deliveries.values()))
         self.record.save(self.classroom, self.unit)
         self.people.save(new, roster=False)  # last, since formgrader waits from here on
-        for student in sorted(self.people.everyone.values(), key=lambda person: person.id):
+        for student in sorted(self.people.enrolled.values(), key=lambda person: person.id):
             work = self.classroom.folder("submitted", self.unit, student.id)
             if not handed_in(work) and student.id not in self.record.excused:
                 self.notes.append(f"Missing: {student}.")
@@ -80,8 +80,15 @@ class Filing:
             self._replace(folder, delivery)
             arrival.versions.append(version)
             arrival.upload = upload
-        if delivery.at:
-            at = f"{delivery.at:%Y-%m-%d %H:%M:%S.%f} UTC"
+        if outcome == "replaced" and before and not delivery.at:
+            self.notes.append(
+                f"The new work of {student} has no time, and keeps that of the old. "
+                "To change it, collect again with --times."
+            )
+        if student.id in self.people.removed:
+            self.notes.append(f"{student} was removed from the class. The work is kept, ungraded.")
+        if moment := delivery.at or (before if outcome == "replaced" else None):
+            at = f"{moment:%Y-%m-%d %H:%M:%S.%f} UTC"
             self.changes.write(folder / TIMESTAMP, at.encode())
         labels = [label for label, _ in delivery.files]
         main = next((label for label in labels if could_be_work(label.file, self.unit)), labels[0])

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from nbgrader.api import Student
+
+from minibert.data.tables import fold
 from minibert.errors import MinibertError
 from minibert_course.grading.week.classroom import Classroom, load, store
-from minibert_course.grading.week.tables import fold
 
 NOT_IN_A_FILE_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$')
 Key = TypeVar("Key")
@@ -49,6 +51,7 @@ class People:
         """Those in the gradebook, and those whose work was put in submitted/ by hand."""
         self.classroom = classroom
         self.keys = load(self._file).get("students", {})
+        self.removed: set[str] = set(load(self._removals).get("students", []))
         self.everyone: dict[str, Person] = {}
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
         self._by_name: defaultdict[str, set[str]] = defaultdict(set)
@@ -64,6 +67,16 @@ class People:
     def have_roster(self) -> bool:
         return self._file.exists()
 
+    @property
+    def enrolled(self) -> dict[str, Person]:
+        return {name: it for name, it in self.everyone.items() if name not in self.removed}
+
+    def set_removed(self, removed: set[str]) -> None:
+        """They keep their work and marks, but are not graded, counted or exported."""
+        if removed != self.removed:
+            self.removed = removed
+            store(self.classroom.changes, self._removals, {"students": sorted(removed)})
+
     def note(self, person: Person) -> None:
         self.everyone[person.id] = person
         for key in [person.id, *person.keys.values()]:
@@ -72,16 +85,15 @@ class People:
             self._by_name[spelling].add(person.id)
 
     def save(self, persons: Iterable[Person], *, roster: bool) -> None:
+        saved = {student.id: student for student in self.classroom.gradebook.students}
         for person in persons:
             self.note(person)
             self.keys[person.id] = {k: v for k, v in person.keys.items() if k in ("id", "login")}
-            self.classroom.gradebook.update_or_create_student(
-                person.id,
-                first_name=person.first or None,
-                last_name=person.last or None,
-                email=person.keys.get("email"),
-                lms_user_id=person.keys.get("canvas"),
-            )
+            # Not by the gradebook's own methods, which take a query and a commit for each.
+            student = saved.get(person.id) or Student(id=person.id)
+            student.first_name, student.last_name = person.first or None, person.last or None
+            student.email, student.lms_user_id = person.keys.get("email"), person.keys.get("canvas")
+            self.classroom.gradebook.db.add(student)
         if roster:
             store(self.classroom.changes, self._file, {"students": self.keys})
 
@@ -134,6 +146,10 @@ class People:
     def _file(self) -> Path:
         return self.classroom.root / "records" / "roster.json"
 
+    @property
+    def _removals(self) -> Path:
+        return self.classroom.root / "records" / "removed.json"
+
 
 def named(full_name: str, **keys: str) -> Person:
     """From "Jane Doe" or "Doe, Jane"."""
@@ -153,4 +169,4 @@ def either(persons: Iterable[Person]) -> str:
 
 
 def _loosely(key: str) -> str:
-    return key.strip().lower().lstrip("0")
+    return key.strip().lower().removesuffix(".0").lstrip("0")

@@ -1,13 +1,15 @@
 """Reading a list of students, and bringing the gradebook up to date with it."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from minibert.data.tables import TOTAL, Known, fold
 from minibert.errors import MinibertError
 from minibert_course.grading.week.classroom import Classroom
 from minibert_course.grading.week.people import NOT_IN_A_FILE_NAME, People, Person, either, named
-from minibert_course.grading.week.tables import Table, fold, read_table
+from minibert_course.grading.week.tables import Table, read_table
 
 # Case, accents, spaces and punctuation do not count. Where two columns fit, the earlier name wins.
 HEADERS = {
@@ -24,14 +26,17 @@ HEADERS = {
     "nombre completo",
 }
 EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+NO_VALUE = re.compile(r"#?N/A|n/a|NA|<NA>|NaN|nan|NULL|null|None|none|TBD|\W+")
 
 
 def spellings(*kinds: str) -> list[str]:
     return [spelling for kind in kinds for spelling in HEADERS[kind].split(", ")]
 
 
-def has_header(row: list[str], *kinds: str) -> bool:
-    return not set(map(fold, row)).isdisjoint(map(fold, spellings(*kinds)))
+def header_with(*kinds: str) -> Known:
+    """Counts a row's known names, if one is of these kinds."""
+    needed, known = ({*map(fold, spellings(*it))} for it in (kinds, HEADERS))
+    return lambda row: len(known & {*map(fold, row)}) if needed & {*map(fold, row)} else 0
 
 
 def is_canvas(table: Table) -> bool:
@@ -39,10 +44,9 @@ def is_canvas(table: Table) -> bool:
     return table.column("id") is not None and (points or table.column("SIS login id") is not None)
 
 
-def persons_in(table: Table) -> dict[int, Person]:
-    """By row. Canvas's rows about the assignments, and its test student, are left out."""
+def person_columns(table: Table) -> dict[str, int | None]:
     columns = {kind: table.column(*spellings(kind)) for kind in HEADERS}
-    if canvas := is_canvas(table):
+    if is_canvas(table):
         columns = {"canvas": table.column("id"), **columns, "id": table.column("SIS user id")}
     elif columns["id"] is not None and all(
         value.startswith(("Participant ", "Teilnehmer/in")) for value in table.values(columns["id"])
@@ -52,11 +56,21 @@ def persons_in(table: Table) -> dict[int, Person]:
         filled = {i: list(filter(None, table.values(i))) for i in range(len(table.header))}
         emails = (i for i, values in filled.items() if values and all(map(EMAIL.fullmatch, values)))
         columns["email"] = next(emails, None)
-    persons = {}
+    return columns
+
+
+def persons_in(table: Table) -> dict[int, Person]:
+    """By row. Canvas's rows about the assignments, and its test student, are left out."""
+    columns, persons = person_columns(table), {}
+    canvas = "canvas" in columns
     for number, row in table.rows.items():
+        if all(NO_VALUE.fullmatch(cell) for cell in row if cell):
+            continue
         cells = {kind: "" if column is None else row[column] for kind, column in columns.items()}
         name, first, last = cells.pop("name"), cells.pop("first"), cells.pop("last")
-        person = named(name, **cells)
+        # pandas writes 2041.0 in a column that has gaps, and NA or the like in the gaps.
+        keys = {k: re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", v) for k, v in cells.items()}
+        person = named(name, **{k: v for k, v in keys.items() if not NO_VALUE.fullmatch(v)})
         if last or (first and first not in name):
             person.first, person.last = first, last or name
         not_a_student = not cells.get("canvas") or fold(person.name) == "teststudent"
@@ -67,13 +81,12 @@ def persons_in(table: Table) -> dict[int, Person]:
 
 def import_roster(classroom: Classroom, path: Path) -> list[str]:
     """Add and update students; never remove one. Returns what to tell the instructor."""
-    table = read_table(
-        path,
-        is_header=lambda row: has_header(row, "id", "login", "email"),
-        needs="an ID, Username or Email column",
-    )
+    known = header_with("id", "login", "email")
+    table = read_table(path, known, needs="an ID, Username or Email column")
     people, notes = People(classroom), list[str]()
     rows = _distinct(table, notes)
+    table.tell(**person_columns(table))
+    names = Counter(spelling for person in rows.values() for spelling in person.spellings)
     keyed = {number: people.by_key(person, exactly=True) for number, person in rows.items()}
     taken = {found[0].id for found in keyed.values() if len(found) == 1}
     updated: dict[str, tuple[int, Person]] = {}
@@ -84,7 +97,7 @@ def import_roster(classroom: Classroom, path: Path) -> list[str]:
             raise MinibertError(f"{path}: {where} may be {either(found)}. Give the row an ID.")
         if not found:
             namesakes = [p for p in people.by_name(person) + keyed[number] if p.id not in taken]
-            alone = sum(bool(person.spellings & other.spellings) for other in rows.values()) == 1
+            alone = {names[spelling] for spelling in person.spellings} == {1}
             less_zeros = [p for p in people.by_key(person) if not _other_id(p, person)]
             fitting = [p for p in namesakes if p in less_zeros or not p.contradicts(person)]
             if len(namesakes) == len(fitting) == 1 and alone:
@@ -101,8 +114,12 @@ def import_roster(classroom: Classroom, path: Path) -> list[str]:
             raise MinibertError(f"{path}: {where} and {other} would both be {person.id}.")
         updated[person.id] = number, person
     added = len(updated.keys() - people.everyone.keys())
-    if kept := [str(p) for name, p in sorted(people.everyone.items()) if name not in updated]:
+    if kept := [str(p) for name, p in sorted(people.enrolled.items()) if name not in updated]:
         notes.append(f"Not in this file, and kept with their work: {', '.join(kept)}.")
+        notes.append("To take one out of the class, use `minibert class remove`.")
+    if back := sorted(people.removed & updated.keys()):
+        notes.append(f"Removed earlier, and now back in the class: {', '.join(back)}.")
+    people.set_removed(people.removed - updated.keys())
     people.save((person for _, person in updated.values()), roster=True)
     return [*notes, f"{len(updated)} students: {added} new, {len(updated) - added} known."]
 
@@ -119,17 +136,7 @@ def _other_id(known: Person, row: Person) -> bool:
 def _distinct(table: Table, notes: list[str]) -> dict[int, Person]:
     rows: dict[int, Person] = {}
     seen: dict[tuple[str, str], int] = {}
-    for number, person in persons_in(table).items():
-        where = f"{table.path}, row {number}"
-        if not person.keys:
-            raise MinibertError(
-                f"{where}: {person} has no id or email. Add one, or delete the row."
-            )
-        person.id = next(iter(person.keys.values()))
-        if re.fullmatch(r"\d[.,]\d+E\+\d+", person.id, re.IGNORECASE):
-            raise MinibertError(f"{where}: a spreadsheet rounded the id to {person.id}.")
-        if NOT_IN_A_FILE_NAME.search(person.id) or len(person.id) > 100:
-            raise MinibertError(f"{where}: the id {person.id!r} cannot be the name of a folder.")
+    for number, person in _with_ids(table).items():
         marks = [("id", person.id.lower()), ("email", person.keys.get("email", "").lower())]
         marks += [("name", spelling) for spelling in sorted(person.spellings)]
         kind, earlier = next(((m[0], seen[m]) for m in marks if m[1] and m in seen), ("", 0))
@@ -140,7 +147,41 @@ def _distinct(table: Table, notes: list[str]) -> dict[int, Person]:
             notes.append(f"{both}. They were taken as {'one student' if kind == 'id' else 'two'}.")
         if kind != "id":
             rows[number] = person
-            seen = dict.fromkeys(marks, number) | seen
+            seen |= {mark: number for mark in marks if mark not in seen}
     if not rows:
         raise MinibertError(f"{table.path} lists no students.")
     return rows
+
+
+def _with_ids(table: Table) -> dict[int, Person]:
+    """A heading, a footer or a damaged id must not become a student."""
+    persons = persons_in(table)
+    for person in persons.values():
+        person.id = next(iter(person.keys.values()), "")
+    ids = [person.keys["id"] for person in persons.values() if "id" in person.keys]
+    numbers, with_digits, unspaced = (
+        sum(bool(re.fullmatch(pattern, id)) for id in ids) >= len(ids) / 2
+        for pattern in (r"\d+", r".*\d.*", r"[^\s,]+")
+    )
+    for number, person in persons.items():
+        id, problem = person.keys.get("id", ""), ""
+        nameless = not any(map(str.isalpha, person.name))
+        lacks_digits = not re.search(r"\d", id) and (numbers or (with_digits and nameless))
+        if not person.keys:
+            problem = f"{person} has no id or email. Add one, or delete the row"
+        elif any(re.fullmatch(r"(?i)\d+([.,]\d+)?E\+\d+", key) for key in person.keys.values()):
+            problem = f"a spreadsheet rounded the id to {person.id}. Download the file again"
+        elif NOT_IN_A_FILE_NAME.search(person.id) or len(person.id) > 100:
+            problem = f"the id {person.id!r} cannot be the name of a folder"
+        elif "@" not in person.keys.get("email", "@"):
+            problem = f"{person.keys['email']!r} is no email address. Mend it, or empty the cell"
+        elif (id and (lacks_digits or (unspaced and re.search(r"[\s,]", id)))) or TOTAL.fullmatch(
+            " ".join(table.rows[number]).strip()
+        ):
+            problem = (
+                f"{person} is unlike the other students. Delete the row, or if it is right, head "
+                "the column of ids Username"
+            )
+        if problem:
+            raise MinibertError(f"{table.path}, row {number}: {problem}.")
+    return persons

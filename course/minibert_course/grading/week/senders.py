@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from minibert.data.tables import fold
 from minibert_course.grading.week.people import People, clue_from
 from minibert_course.syllabus import Work
 
@@ -15,7 +16,8 @@ MOODLE = re.compile(
 # A name may end in a small number, as a team's does. A date is no id.
 CANVAS = re.compile(
     r"(?P<name>\w*?(?:_\d\d?(?=(?:_LATE)?_\d{3,}_\d{3,}_))?)(?P<late>_LATE)?_"
-    r"(?!20\d\d_[01]?\d_[0-3]?\d\.)(?P<id>\d+)_(?:(?P<upload>\d+)_|(?=(?:text|link)\.html$))(?P<file>.+)"
+    r"(?!20\d\d_[01]?\d_[0-3]?\d\.)(?P<id>[1-9]\d*)_"
+    r"(?:(?P<upload>[1-9]\d*)_|(?=(?:text|link)\.html$))(?P<file>.+)"
 )
 ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<id>anon_[^\W_]{5})_(?:(?P<upload>\d+)_)?(?P<file>.+)")
 
@@ -42,7 +44,7 @@ def read_labels(paths: Sequence[str], unit: str, people: People) -> list[Label]:
     wrapped = len({path.split("/")[0] for path in paths}) == 1 and all(len(c) > 1 for c in clues)
     wrapped = wrapped and len({c[1] for c in clues}) > 1 and not _known(clues[0][0], people)
     return [
-        _from_lms(path) or _plain(path, found[wrapped:], unit, people)
+        _from_lms(path, unit) or _plain(path, found[wrapped:], unit, people)
         for path, found in zip(paths, clues, strict=True)
     ]
 
@@ -52,12 +54,13 @@ def could_be_work(name: str, unit: str) -> bool:
     return bool(re.search(rf"\.(ipynb|json|zip{documents})\b", name, re.IGNORECASE))
 
 
-def _from_lms(path: str) -> Label | None:
+def _from_lms(path: str, unit: str) -> Label | None:
     if found := MOODLE.fullmatch(path):
         sender = Sender("moodle", found["id"], found["name"])
         return Label(sender, found["file"], f"{found['prefix']}_file_/feedback.html")
     name = PurePosixPath(path).name
-    if found := ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name):
+    found = ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name)
+    if found and found["upload"] != unit[:2]:  # as in Ito_2041_10_probing
         sender = Sender("canvas", found["id"], found.groupdict().get("name", ""))
         page = PurePosixPath(name).with_suffix(".html").name
         return Label(sender, found["file"], page, bool(found["late"]), int(found["upload"] or 0))
@@ -80,8 +83,13 @@ def _plain(path: str, clues: list[str], unit: str, people: People) -> Label:
         # A number alone, as in hw_1, is no evidence unless it is long.
         words = [word for clue in clues for word in re.split(r"[\s_-]+", clue)]
         words = [w for w in words if len(w) > 3 or not w.isdigit()]
-        ids = {person.id for word in words for person in people.by_key(clue_from(word))}
-        return Label(Sender("", ids.pop()) if len(ids) == 1 else None, name)
+        keyed = {word: people.by_key(clue_from(word)) for word in words}
+        ids = {person.id for found in keyed.values() for person in found}
+        # A name beside the id must not be another student's.
+        named = {fold(word) for word in words if not keyed[word]} - {""}
+        fitting = {p.id for p in people.everyone.values() if fold(p.last) in named}
+        is_clear = len(ids) == 1 and (ids <= fitting or not fitting)
+        return Label(Sender("", ids.pop()) if is_clear else None, name)
     theirs = "/" in path or (could_be_work(name, unit) and not name.lower().endswith(".json"))
     return Label(Sender("", clues[0]) if clues and theirs else None, name)
 

@@ -63,7 +63,7 @@ class Standings:
         self._record = Record.of(self.classroom, assignment.name)
         self._saved = self.classroom.gradebook.find_assignment(assignment.name)
         self._submissions = {it.student_id: it for it in self._saved.submissions}
-        everyone = People(self.classroom).everyone
+        everyone = People(self.classroom).enrolled
         with self.classroom.gradebook.db.no_autoflush:  # or formgrader would wait for all this
             self.by_student = {name: self._standing(everyone[name]) for name in sorted(everyone)}
         self.classroom.commit()

@@ -1,21 +1,19 @@
-"""Tables as spreadsheets and LMSs save them, and CSV files in which text stays text."""
+"""An instructor's table, held whole, and CSV files in which text stays text."""
 
 import csv
 import io
 import re
 import unicodedata
-import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from charset_normalizer import from_path
-
+from minibert.data.tables import Known, fold, table_rows, tell_columns
+from minibert.data.text_files import require_file
 from minibert.errors import MinibertError
 from minibert.folders import write_file
 from minibert.spreadsheets import as_text
-from minibert_course.grading.archives import entries
 
 LARGEST_MB = 20
 MOST_ROWS = 50_000
@@ -29,16 +27,23 @@ class Table:
 
     def column(self, *names: str) -> int | None:
         """The column with the first of `names`, however its header is spelt."""
-        folded = list(map(fold, self.header))
-        return next((folded.index(fold(name)) for name in names if fold(name) in folded), None)
+        for name in map(fold, names):
+            fits = [column for column, header in enumerate(self.header) if fold(header) == name]
+            if len({tuple(self.values(column)) for column in fits}) > 1:
+                twice = self.header[fits[0]]
+                raise MinibertError(f"{self.path} has two columns called {twice!r}. Rename one.")
+            if fits:
+                return fits[0]
+        return None
 
     def values(self, column: int) -> list[str]:
         return [row[column] for row in self.rows.values()]
 
-
-def fold(text: str) -> str:
-    """Without case, accents, spaces or punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+    def tell(self, **taken: int | list[int] | None) -> None:
+        """Say which columns are taken for what."""
+        listed = {role: [c] if isinstance(c, int) else c or [] for role, c in taken.items()}
+        names = {role: [self.header[c] for c in columns] for role, columns in listed.items()}
+        tell_columns(self.path, self.header, names)
 
 
 def number(text: str) -> float | None:
@@ -48,24 +53,13 @@ def number(text: str) -> float | None:
     return float(f"{digits}.{parts[2] or 0}") if parts and digits else None
 
 
-def read_table(path: Path, *, is_header: Callable[[list[str]], bool], needs: str) -> Table:
-    """Whatever stands above the header, and every empty row, is skipped."""
-    if not path.is_file():
-        raise MinibertError(f"There is no file {path}.")
-    if path.stat().st_size > LARGEST_MB * 10**6:
-        raise MinibertError(f"{path} is over the limit of {LARGEST_MB} MB for a table.")
-    for sheet in _workbook(path) if zipfile.is_zipfile(path) else [_delimited(path)]:
-        rows = {n: list(map(_tidy, row)) for n, row in enumerate(sheet, start=1)}
-        if len(rows) > MOST_ROWS:
-            raise MinibertError(f"{path} is over the limit of {MOST_ROWS:,} rows.")
-        # A title such as "Students" may look like a header, but has fewer cells than one.
-        headers = [n for n, row in list(rows.items())[:50] if is_header(row)]
-        if headers:
-            top = max(headers, key=lambda n: sum(map(bool, rows[n])))
-            width = len(rows[top])
-            below = {n: row for n, row in rows.items() if n > top and any(row) and row != rows[top]}
-            return Table(path, rows[top], {n: (r + [""] * width)[:width] for n, r in below.items()})
-    raise MinibertError(f"{path} has no header row with {needs}. Is it the right file?")
+def read_table(path: Path, known: Known, *, needs: str) -> Table:
+    require_file(path, LARGEST_MB)
+    header, *rows = islice(table_rows(path, known, needs=needs), MOST_ROWS + 2)
+    if len(rows) > MOST_ROWS:
+        raise MinibertError(f"{path} is over the limit of {MOST_ROWS:,} rows.")
+    tidied = {row.number: [*map(_tidy, row.cells)] for row in rows}
+    return Table(path, [*map(_tidy, header.cells)], tidied)
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[str]], *, encoding: str = "utf-8") -> None:
@@ -77,39 +71,3 @@ def write_csv(path: Path, rows: Iterable[Sequence[str]], *, encoding: str = "utf
 def _tidy(cell: str) -> str:
     cell = " ".join(unicodedata.normalize("NFC", cell).replace("\ufeff", "").split())
     return re.sub(r"^(?:=\"(\d+)\"|'(\d+))$", r"\1\2", cell)  # two ways to keep leading zeros
-
-
-def _delimited(path: Path) -> list[list[str]]:
-    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    try:
-        readings = [
-            list(csv.reader(io.StringIO(str(text or ""), ""), delimiter=d, skipinitialspace=True))
-            for d in ",;\t|"
-        ]
-    except csv.Error as error:
-        raise MinibertError(f"{path} is not a table ({error}). Save it as CSV or xlsx.") from None
-    rows = max(readings, key=lambda rows: (sum(len(r) > 1 for r in rows), sum(map(len, rows))))
-    if rows and any(cell.count("\n") > 1 and cell.endswith("\n") for cell in rows[-1]):
-        raise MinibertError(f"{path}, row {len(rows)}: a quotation mark is never closed.")
-    return rows
-
-
-def _workbook(path: Path) -> list[list[list[str]]]:
-    import openpyxl  # slow to import
-
-    entries(path, largest_mb=5 * LARGEST_MB)
-    try:
-        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), data_only=True, read_only=True)
-        return [
-            [list(map(_shown, row)) for _, row in zip(range(MOST_ROWS + 1), sheet, strict=False)]
-            for sheet in sorted(book.worksheets, key=lambda sheet: sheet is not book.active)
-        ]
-    except (LookupError, ValueError, OSError, SyntaxError, zipfile.BadZipFile):
-        raise MinibertError(f"{path} is not an xlsx workbook. Save it as CSV or xlsx.") from None
-
-
-def _shown(cell: Any) -> str:
-    if isinstance(cell.value, int | float) and cell.value == int(cell.value):
-        zeros = re.fullmatch("0+", cell.number_format)  # 42, displayed as 00042
-        return str(int(cell.value)).zfill(len(zeros[0]) if zeros else 0)
-    return "" if cell.value is None else str(cell.value)

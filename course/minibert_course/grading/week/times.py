@@ -4,24 +4,18 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from minibert.errors import MinibertError
+from minibert_course.grading.week.zones import split_zone, zone_at
 
-NUMERIC_DATE = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
+ORDERS = ("DMY", "MDY", "YMD")
+SHORT_DATE = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?|[^\W\d]{3,})\2(\d{1,4})(?![\d:])")
 TIME_OF_DAY = re.compile(r"\d[:h]\d\d|\d\s*[ap]\.?m\b|noon", re.IGNORECASE)
 
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
-
-
-def zone_named(name: str) -> str:
-    wanted = name.strip().replace(" ", "_").lower()
-    for zone in available_timezones():
-        if zone.lower() == wanted:
-            return zone
-    raise MinibertError(f"There is no time zone {name!r}. Give one like Europe/Berlin, or UTC.")
 
 
 def show(moment: datetime, zone: str | None) -> str:
@@ -33,41 +27,71 @@ def read_deadline(text: str, zone: str | None) -> datetime:
     return read_time(text if TIME_OF_DAY.search(text) else f"{text.strip()} 23:59", zone)
 
 
-def read_time(text: str, zone: str | None, *, beside: Iterable[str] = ()) -> datetime:
-    """The dates `beside` it, in the same column, may tell whether day or month comes first."""
-    moment = _parse(text.strip(), beside) if TIME_OF_DAY.search(text) else None
+def read_time(
+    text: str, zone: str | None, *, orders: Iterable[str] = ORDERS, stated: str = ""
+) -> datetime:
+    """It is in the zone that it names, or else in that `stated` beside it, or the class's `zone`."""
+    rest, named = split_zone(text.strip())
+    moment = _parse(_with_plain_date(rest, orders)) if TIME_OF_DAY.search(text) else None
     if moment is None:
         raise MinibertError(f"{text!r} is not a date and time. Write it like 2027-02-01 17:00.")
     if moment.tzinfo is None:
-        if zone is None:
+        if not (name := named or stated or zone):
             raise MinibertError(
                 f"The time zone of {text!r} is not known. Add, for example, --timezone "
                 "Europe/Berlin. The class remembers it."
             )
-        moment = moment.replace(tzinfo=ZoneInfo(zone))
+        meant = zone_at(name, moment, zone) if named or stated else ZoneInfo(name)
+        moment = moment.replace(tzinfo=meant)
     return moment.astimezone(UTC).replace(tzinfo=None)
 
 
-def _parse(text: str, beside: Iterable[str]) -> datetime | None:
+def orders_of(column: Iterable[str]) -> list[str]:
+    """The orders of day, month and year that suit every date in it."""
+    readings = [_readings(date) for date in filter(None, map(SHORT_DATE.search, column))]
+    return [order for order in ORDERS if all(order in it for it in readings if it)]
+
+
+def _readings(date: re.Match[str], *, any_year: bool = False) -> dict[str, str]:
+    """By order. A year of two digits must be this one or its neighbour."""
+    readings = {}
+    for order in ORDERS:
+        day, month, year = (date.group(1, 3, 4)[order.index(part)] for part in "DMY")
+        if not (day + year).isdecimal() or (order == "MDY" and date[2] == "." and not any_year):
+            continue
+        near = len(year) == 2 and (any_year or abs(2000 + int(year) - now().year) <= 1)
+        if (near or len(year) == 4) and 0 < int(day) <= 31:
+            if not month.isdecimal():
+                readings[order] = f"{int(day)} {month} {'20' * near}{year}"
+            elif 0 < int(month) <= 12:
+                readings[order] = f"{'20' * near}{year}-{month:0>2}-{day:0>2}"
+    return readings
+
+
+def _with_plain_date(text: str, orders: Iterable[str]) -> str:
+    if not (date := SHORT_DATE.search(text)):
+        return text
+    orders = list(orders)
+    readings = _readings(date, any_year=len(orders) == 1 and not _readings(date))
+    if len(dates := {readings[order] for order in orders if order in readings}) != 1:
+        raise MinibertError(
+            f"In {date[0]!r}, the order of day, month and year is not clear. Write dates like "
+            "2027-02-01, or for a table give --date-order DMY, MDY or YMD."
+        )
+    return text.replace(date[0], dates.pop())
+
+
+def _parse(text: str) -> datetime | None:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     import dateparser  # slow to import; it reads Moodle's dates in any language
 
     settings = {"PARSERS": ["absolute-time"], "STRICT_PARSING": True}
-    if date := NUMERIC_DATE.search(text):
-        settings["DATE_ORDER"] = _order(date, beside)
-    elif re.match(r"\d{4}\D", text):
+    if re.search(r"\d{4}\W\d\d?\W\d", text):
         settings["DATE_ORDER"] = "YMD"
-    return dateparser.parse(text, settings=settings)
-
-
-def _order(date: re.Match[str], beside: Iterable[str]) -> str:
-    if date[2] == "." or int(date[1]) == int(date[3]):
-        return "DMY"
-    dates = [date, *filter(None, map(NUMERIC_DATE.search, beside))]
-    day_first, month_first = (any(int(it[part]) > 12 for it in dates) for part in (1, 3))
-    if day_first == month_first:
-        raise MinibertError(
-            f"In {date[0]!r}, either number could be the month. Write dates like 2027-02-01."
-        )
-    return "DMY" if day_first else "MDY"
+    moment = dateparser.parse(text, settings=settings)
+    # It would guess at a year of two digits, and at a zone that is not given as an offset.
+    guessed = (
+        moment and moment.tzinfo and not re.search(r"(?i)[+-]\d\d?:?\d*\b|UTC|GMT|\dZ", text[10:])
+    )
+    return moment if moment and not guessed and str(moment.year) in text else None

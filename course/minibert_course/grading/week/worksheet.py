@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from minibert.data.tables import fold
 from minibert.errors import MinibertError
 from minibert_course.grading.week.people import Person, named
 from minibert_course.grading.week.roster import persons_in
-from minibert_course.grading.week.tables import Table, fold, number, read_table
+from minibert_course.grading.week.tables import Table, number, read_table
 
 PARTICIPANT = re.compile(r"\D+?(\d+)")
 
@@ -49,7 +50,7 @@ class Worksheet:
 def read_worksheet(path: Path) -> Worksheet:
     table = read_table(
         path,
-        is_header=lambda row: len(_date_columns(row)) == 2,
+        lambda row: len(_date_columns(row)) == 2,
         needs="the two Last modified columns of Moodle's grading worksheet",
     )
     submitted, graded = _date_columns(table.header)

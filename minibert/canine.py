@@ -4,7 +4,8 @@
                                                 └────────────── concatenate ←────────┘
                                                                      └→ convolution → last layer
 
-It computes what transformers' class does, oddities included, so that canine-c's weights work.
+For a text alone it computes what transformers' class does, so that canine-c's weights work. There
+padding changes the result, and here it does not.
 """
 
 from dataclasses import replace
@@ -142,10 +143,12 @@ class Canine(nn.Module):
         token_type_ids: Int[Tensor, "batch length"] | None = None,
         output_attentions: bool = False,
         deep_only: bool = False,
+        keep_padding: bool = False,
     ) -> ModelOutput:
-        """`input_ids` are code points. The convolutions read padding, whatever the mask says.
+        """`input_ids` are code points. A row gives what it would alone, without its padding.
 
         `deep_only` gives the deep stack's states alone. Its [CLS] is all that a classifier needs.
+        `keep_padding` lets the convolutions read it, so that no window of the text is dropped.
         """
         length = input_ids.size(1)
         real = torch.ones_like(input_ids) if attention_mask is None else attention_mask
@@ -155,15 +158,20 @@ class Canine(nn.Module):
                 F.pad(x, (0, lacking)) for x in (input_ids, real, segments)
             )
 
+        places = torch.arange(1, input_ids.size(1) + 1, device=input_ids.device)
+        ends = (places * (torch.ones_like(real) if keep_padding else real)).amax(1, keepdim=True)
+        windows = (ends // self.config.stride).clamp(min=1)  # that each row would have alone
+
         embedded = self.embeddings(input_ids, segments)
         characters = self.local.read(embedded, real)
         short, short_real = self.downsample(characters, real)
-        deep = self.encoder(
-            short, mask=padding_mask(short_real), output_attentions=output_attentions
-        )
+        mask = padding_mask(short_real * (places[: short.size(1)] <= windows))
+        deep = self.encoder(short, mask=mask, output_attentions=output_attentions)
         if deep_only:
             return deep
-        upsampled = self.upsample(characters, deep.last_hidden_state)
+        own = places[: short.size(1)].minimum(windows) - 1  # a row's last window fills its tail
+        filled = deep.last_hidden_state.take_along_dim(own.long()[..., None], dim=1)
+        upsampled = self.upsample(characters, filled, past_end=places > ends)
         top = self.last(upsampled, mask=padding_mask(real))
         states = (embedded, characters, *deep.hidden_states, upsampled, top)
         return replace(deep, hidden_states=tuple(state[:, :length] for state in states))
@@ -180,11 +188,14 @@ class Canine(nn.Module):
         self,
         characters: Float[Tensor, "batch length width"],
         deep: Float[Tensor, "batch short width"],
+        past_end: Tensor | None = None,
     ) -> Float[Tensor, "batch length width"]:
         context = repeat(deep, stride=self.config.stride, length=characters.size(1))
         margins = (0, 0, (self.config.window - 1) // 2, self.config.window // 2)
-        joined = F.pad(self.join(characters, context), margins)
-        return self.dropout(self.up.norm(self.up.windows(joined)))
+        joined = self.join(characters, context)
+        if past_end is not None:  # zeros, as beyond the end of a row alone
+            joined = joined.masked_fill(past_end[..., None], 0)
+        return self.dropout(self.up.norm(self.up.windows(F.pad(joined, margins))))
 
     def join(self, characters: Tensor, context: Tensor) -> Tensor:
         """Side by side, and not added: the convolution learns how much to take from each."""

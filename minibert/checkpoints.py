@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import tokenizers
 import torch
 
 from minibert import huggingface
@@ -28,9 +27,8 @@ from minibert.tokenizer import (
     END_OF_TEXT,
     WORDPIECE_SPECIALS,
     Tokenizer,
-    byte_level_bpe,
-    wordpiece,
 )
+from minibert.tokenizer_files import WORDPIECE_ROLES, read_tokenizer, tokenizer_file
 
 FORMAT = 1
 OPTIONAL_HEADS = ("mlm_head", "pooler", "nsp_head", "character_head")
@@ -57,8 +55,8 @@ def load(name: str | Path) -> tuple[Any, Tokenizer]:
         _fill(model, weights)
     if not hasattr(config, "vocab_size"):  # there is no vocabulary to read
         return model.eval(), arch.tokenizer(bytes_alone().backend)
-    with reading(name, _tokenizer_file(folder)) as path:
-        tokenizer = arch.tokenizer(_read_tokenizer(path).backend)
+    with reading(name, tokenizer_file(folder)) as path:
+        tokenizer = arch.tokenizer(read_tokenizer(path).backend)
         if tokenizer.vocab_size > config.vocab_size:
             raise MinibertError("Its tokenizer is another model's. Copy the whole folder again.")
     return model.eval(), tokenizer
@@ -94,10 +92,10 @@ def write_export(
     """`config` and `weights` are already under transformers' names."""
     settings: dict[str, Any] = {"model_max_length": huggingface.config_from(config).max_length}
     if tokenizer.is_wordpiece:
-        roles = ("pad_token", "unk_token", "cls_token", "sep_token", "mask_token")
-        settings |= dict(zip(roles, WORDPIECE_SPECIALS, strict=True))
+        settings |= dict(zip(WORDPIECE_ROLES, WORDPIECE_SPECIALS, strict=True))
         settings |= {"do_lower_case": tokenizer.backend.normalizer.lowercase}
         settings |= {"strip_accents": tokenizer.backend.normalizer.strip_accents}
+        settings |= {"tokenize_chinese_chars": tokenizer.backend.normalizer.handle_chinese_chars}
         settings |= {"tokenizer_class": "BertTokenizer"}
         config["pad_token_id"] = tokenizer.pad_id
     else:
@@ -161,20 +159,3 @@ def _fill(model: Model, weights: Weights) -> None:
     # Copies, so that the model does not depend on a memory-mapped file that may be moved.
     owned = {name: w.contiguous().to(torch.float32, copy=True) for name, w in weights.items()}
     model.load_state_dict(owned, assign=True)
-
-
-def _tokenizer_file(folder: Path) -> Path:
-    candidates = [folder / name for name in ("tokenizer.json", "vocab.txt", "vocab.json")]
-    return next((path for path in candidates if path.is_file()), candidates[0])
-
-
-def _read_tokenizer(path: Path) -> Tokenizer:
-    if path.name == "tokenizer.json":
-        return Tokenizer(tokenizers.Tokenizer.from_str(path.read_text(encoding="utf-8")))
-    if path.name == "vocab.json":
-        bpe = tokenizers.models.BPE.from_file(str(path), str(path.with_name("merges.txt")))
-        return Tokenizer(byte_level_bpe(bpe))
-    settings_file = path.with_name("tokenizer_config.json")
-    settings = json.loads(settings_file.read_bytes()) if settings_file.is_file() else {}
-    vocab = tokenizers.models.WordPiece.read_file(str(path))
-    return wordpiece(vocab, lowercase=settings.get("do_lower_case", True))

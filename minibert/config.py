@@ -86,7 +86,7 @@ class CanineConfig(TransformerConfig):
 
     @property
     def reach(self) -> int:
-        """The convolutions read padding. With this much, more of it changes nothing."""
+        """Where the convolutions keep the padding, more of it than this changes nothing."""
         return 2 * self.stride + self.window
 
 

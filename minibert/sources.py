@@ -11,7 +11,14 @@ from minibert.errors import MinibertError, UnavailableError
 PRETRAINED = Path(__file__).parent / "pretrained"
 MIRRORED_MODELS = "models"
 WEIGHTS = "model.safetensors"
-OLDER_TOKENIZER_FILES = ("tokenizer_config.json", "vocab.txt", "vocab.json", "merges.txt")
+OLDER_TOKENIZER_FILES = (
+    "tokenizer_config.json",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "added_tokens.json",
+    "special_tokens_map.json",
+)
 
 
 def course_checkpoints() -> list[str]:

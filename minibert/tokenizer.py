@@ -131,10 +131,10 @@ def paired(texts: str | Sequence[str], pairs: str | Sequence[str]) -> list[tuple
     return list(zip(listed(texts), listed(pairs), strict=True))
 
 
-def wordpiece(vocab: dict[str, int], *, lowercase: bool = True) -> Tokenizer:
+def wordpiece(vocab: dict[str, int]) -> Tokenizer:
     """BERT's tokenizer around a given vocabulary."""
     backend = tokenizers.Tokenizer(models.WordPiece(vocab, unk_token=UNK))
-    backend.normalizer = normalizers.BertNormalizer(lowercase=lowercase)
+    backend.normalizer = normalizers.BertNormalizer(lowercase=True)
     backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     backend.post_processor = processors.BertProcessing((SEP, vocab[SEP]), (CLS, vocab[CLS]))
     backend.decoder = decoders.WordPiece()

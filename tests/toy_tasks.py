@@ -27,8 +27,8 @@ def toy_task(shape, train=60):
             choices = [around("owl") for _ in range(rng.randint(1, 2))]
             choices.insert(index % 2, text)
             return Example(text=other, choices=tuple(choices), label=index % 2)
-        label = 10.5 + 30 * (index % 2) if shape == "similarity" else animal
-        if shape == "single":
+        label = 10.5 + 30 * (index % 2) if shape in ("regression", "similarity") else animal
+        if shape in ("single", "regression"):
             return Example(text=text, label=label)
         return Example(text=other, pair=text, label=label)
 

@@ -109,7 +109,7 @@ def _delimited(path: Path, known: Known, header: str) -> Iterator[Row]:
 
         top = [line[:10_000] for line in islice(lines(0), LINES_TO_THE_HEADER)]
         readings = [
-            ((known(cells), -above, len(cells)), separator, cells)
+            ((known(cells), "\n" not in "".join(cells), -above, len(cells)), separator)
             for above in range(len(top))
             for separator in SEPARATORS
             for cells in islice(
@@ -119,7 +119,7 @@ def _delimited(path: Path, known: Known, header: str) -> Iterator[Row]:
         ]
         if not readings:
             return
-        (_, below, width), separator, _ = max(readings, key=lambda reading: reading[0])
+        (_, _, below, width), separator = max(readings, key=lambda reading: reading[0])
         first = 1 - below - bool(header)
         # Research data is not quoted, and a quotation mark in it is only that.
         tabs = (line.count("\t") + 1 for line in lines(-below) if line.strip())

@@ -104,6 +104,8 @@ def _as_rows(value: Any) -> Any:
     if all(map(str.isdecimal, value)):
         return list(value.values())
     numbers = next(iter(value.values()))
+    if not all(map(str.isdecimal, numbers)):
+        return value
     return [{name: part.get(row) for name, part in value.items()} for row in numbers]
 
 
@@ -131,7 +133,9 @@ def _flattened(place: str, fields: dict[str, Any]) -> Iterator[Record]:
 def _looks_like_conll(text: str) -> bool:
     lines = [line.split() for line in text.split("\n", 1000)[:1000] if not line.startswith("# ")]
     tagged = sum(
-        "O" in line[1:] or bool(ENTITY_TAG.fullmatch(line[-1])) for line in lines if line[1:]
+        "O" in line[1:] or bool(ENTITY_TAG.fullmatch(line[-1].upper()))
+        for line in lines
+        if line[1:]
     )
     return [] in lines[:-1] and tagged > len(lines) / 3
 

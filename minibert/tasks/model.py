@@ -106,7 +106,8 @@ class TaskModel(nn.Module):
     def states(self, batch: Batch) -> Tensor:
         inputs = {name: batch[name] for name in batch.keys() - {"rows", "labels"}}
         options = self.arch.cls_only if self.pools and self.pooling == "first" else {}
-        out = self.body(**inputs, **options)
+        padded = {"keep_padding": True} if self.layout.margin else {}
+        out = self.body(**inputs, **options, **padded)
         return self.mix(out.hidden_states) if self.mix else out.last_hidden_state
 
     def pooled(self, states: Tensor, batch: Batch) -> Tensor:

@@ -22,7 +22,7 @@ from minibert.errors import MinibertError
 from minibert.folders import cache_folder, lock_on
 from minibert.tokenizer import Tokenizer
 
-FORMAT = 1  # raise it with any change to how text is read, split or tokenized
+FORMAT = 2  # raise it with any change to how text is read, split or tokenized
 TOKENIZER_CHARACTERS = 10_000_000  # more text hardly changes a vocabulary of this size
 COUNTED_TOKENS = 20_000_000
 PARTS = ("train", "held_out")

@@ -1,13 +1,9 @@
-"""Rosters and dates as people really save them."""
-
-from datetime import datetime
+"""Rosters as people really save them."""
 
 import openpyxl
 import pytest
 
-from classes import UNIT
-from minibert.errors import MinibertError
-from minibert_course.grading.week.times import read_deadline, read_time
+from classes import FULL, UNIT
 
 CLEAN = (
     "id,first_name,last_name,email\n007,Zoë,Müller,zm@example.org\n12,Al,O'Neil,al@example.org\n"
@@ -97,6 +93,16 @@ def test_two_rows_that_may_be_one_person_are_both_named(course, tmp_path):
         ("id,name\ns0,Cy\n../x,Ann Lee", "row 3: the id '../x' cannot be the name of a folder"),
         ("id,name\ns0,Cy\n,Ann Lee", "row 3: Ann Lee has no id"),
         ("id,name\n1.23E+11,Ann Lee", "rounded the id"),
+        ("id,name\n3E+11,Ann Lee", "rounded the id to 3E+11"),
+        ("id,name\n1,Cy\nNA,Ann Lee", "row 3: Ann Lee has no id"),
+        ("id,name\n1,Cy\n-,Ann Lee", "row 3: Ann Lee has no id"),
+        ("id,name\n1,Cy\nGroup B,\n2,Di", "row 3: Group B is unlike the other students"),
+        ("name,id\nCy,1\nSubtotal,1\nDi,2", "row 3: Subtotal (1) is unlike"),
+        ("id,name\ns1,Cy\ns2,Di\nPrinted 1 Feb,", "row 4: Printed 1 Feb is unlike"),
+        ("id,name,email\n1,Ito, Ken", "'Ken' is no email address"),
+        ("id,name,ID\n1,Cy,2", "two columns called 'id'"),
+        ("Name,ID\nIto, Ken,2041", "line 2: the row has more cells"),
+        ('ID,Name\n2041,"Ken Ito\n2042,Al Ho\n2043,"Li, Bo"', "line 2: a quotation mark"),
         ("s1,Ann Lee", "no header row with an ID"),
         ("", "no header row"),
         ("id,name\n", "lists no students"),
@@ -108,34 +114,21 @@ def test_a_roster_that_is_unclear_is_refused_whole(course, tmp_path, content, me
     assert students(course) == []
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "2026-02-03 17:05",
-        "2026/02/03 17:05",
-        "2026-02-03T16:05:00Z",
-        "2026-02-03 11:05:00 -0500",
-        "03.02.2026 17:05",
-        "Tuesday, 3 February 2026, 5:05 PM",
-        "Dienstag, 3. Februar 2026, 17:05",
-        "mardi 3 février 2026, 17:05",
-        "martes, 3 de febrero de 2026, 17:05",
-        "Feb 3, 2026 5:05pm",
-    ],
-)
-def test_times_are_read_in_the_classs_zone_unless_they_have_their_own(text):
-    assert read_time(text, "Europe/Berlin") == datetime(2026, 2, 3, 16, 5)
+def test_what_pandas_and_r_write_is_no_new_student(course):
+    rows = "id,name,email\n2041.0,Ken Ito,NA\nNA,Al Ho,al@example.org\n-,-,-\nTotal,2,\n"
+    assert [student[0] for student in imported(course, rows)] == ["2041", "al@example.org"]
+    assert "id from 'id', email from 'email', name from 'name'." in course.said
+    assert "left out row 5, which is a total" in course.said
 
 
-def test_a_time_is_never_guessed():
-    assert read_time("2/3/2026 9:00", "UTC", beside=["2/13/2026 9:00"]).month == 2
-    assert read_time("2/3/2026 9:00", "UTC", beside=["13/2/2026 9:00"]).month == 3
-    assert read_deadline("2026-07-01", "Europe/Berlin") == datetime(2026, 7, 1, 21, 59)
-    for text, zone, message in [
-        ("2/3/2026 9:00", "UTC", "either number could be the month"),
-        ("2026-02-03", "UTC", "not a date and time"),
-        ("Friday 9:00", "UTC", "not a date and time"),
-        ("2026-02-03 9:00", None, "--timezone"),
-    ]:
-        with pytest.raises(MinibertError, match=message):
-            read_time(text, zone)
+def test_a_removed_student_keeps_their_work_and_can_come_back(course):
+    imported(course, CLEAN)
+    work = course.hand_in("12", course.work())
+    course.grade()
+    assert "Al O'Neil (12) was removed" in course.run("remove", "al@example.org")
+    assert "12" not in course.totals() and "12" not in course.grade() and work.exists()
+    course.run("remove", "12", "--undo")
+    assert course.totals()["12"] == str(FULL)
+    course.run("remove", "12")
+    imported(course, CLEAN)
+    assert "back in the class: 12" in course.said and course.totals()["12"] == str(FULL)

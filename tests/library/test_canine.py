@@ -50,11 +50,27 @@ def test_transformers_class_with_random_weights_gives_the_same_states(tmp_path, 
     theirs.save_pretrained(tmp_path)
     ours, tokenizer = minibert.load(tmp_path)
     alone = [tokenizer(text * times) for text in SCRIPTS for times in (1, 5)]
-    for inputs in [*alone, tokenizer(SCRIPTS, pairs=SCRIPTS[::-1][:1] * 4)]:
+    padded = tokenizer(SCRIPTS, pairs=SCRIPTS[::-1][:1] * 4)
+    for inputs in [*alone, padded]:
         wanted = theirs(**inputs, output_hidden_states=True).hidden_states
-        found = ours(**inputs).hidden_states
+        found = ours(**inputs, keep_padding=inputs is padded).hidden_states
         for mine, other in zip(found, wanted, strict=True):
             torch.testing.assert_close(mine, other, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("stride", "window"), [(4, 4), (2, 3), (8, 1)])
+def test_a_padded_row_gives_what_it_gives_alone(stride, window):
+    config = minibert.CanineConfig(
+        width=16, heads=2, layers=2, stride=stride, window=window, local_length=16
+    )
+    model = minibert.Canine(config).double().eval()
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    texts = [TEXT[:length] for length in range(40)]
+    together = model(**CHARACTERS(texts)).hidden_states
+    for row, text in enumerate(texts):
+        for batched, alone in zip(together, model(**CHARACTERS(text)).hidden_states, strict=True):
+            torch.testing.assert_close(batched[row, : alone.size(1)], alone[0])
 
 
 def test_the_tokenizer_gives_transformers_inputs():

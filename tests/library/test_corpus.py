@@ -77,7 +77,7 @@ def test_a_folder_may_mix_the_formats(texts, tmp_path):
         ("a.jsonl", b'{"text": "a"}\n{"text": "cut o', "not readable as .jsonl"),
         ("a.parquet", b"PAR1 cut off", "not readable as .parquet"),
         ("a.csv", b"id,text\n1,fine\n2,commas, with no quotes", "more cells than the header"),
-        ("a.csv", b"id,text\n1,commas, with no quotes\n2,fine", "not readable as .csv"),
+        ("a.csv", b"id,text\n1,commas, with no quotes\n2,fine", "line 2: the row has more cells"),
     ],
 )
 def test_a_bad_table_is_explained(tmp_path, name, content, message):
@@ -106,7 +106,8 @@ def test_a_hub_data_set_is_streamed_by_its_name_and_config(texts, tmp_path, monk
 def test_a_table_without_the_datasets_library_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "datasets", None)
     with pytest.raises(UnavailableError, match="pip install datasets"):
-        read_documents([write_table(tmp_path / "a.csv", [["text"]])])
+        read_documents([write_table(tmp_path / "a.jsonl", [["{}"]])])
+    assert read_documents([write_table(tmp_path / "a.csv", [["text"]])]) == []
 
 
 def test_too_large_a_corpus_is_refused_unread(text_file, monkeypatch):
@@ -115,13 +116,13 @@ def test_too_large_a_corpus_is_refused_unread(text_file, monkeypatch):
         read_documents([text_file])
 
 
-def test_a_large_file_is_utf_8_or_refused(text_file, tmp_path, monkeypatch):
-    expected = read_documents([text_file])
-    monkeypatch.setattr(readers, "LARGEST_IN_ANY_ENCODING_MB", 0)
-    assert read_documents([text_file]) == expected
-    (tmp_path / "old.txt").write_bytes(text_file.read_text("utf-8").encode("cp1252"))
-    with pytest.raises(MinibertError, match="Save it as plain text in UTF-8"):
-        read_documents([tmp_path / "old.txt"])
+def test_one_accent_at_the_end_of_a_long_file_decides_its_encoding(tmp_path):
+    text = (
+        "The cat sleeps by the river.\n" * 20_000 + "She drinks a café crème at the hôtel.\n" * 20
+    )
+    for encoding in ("utf-8", "cp1252"):
+        (tmp_path / "long.txt").write_bytes(text.encode(encoding))
+        assert "café crème at the hôtel" in read_documents([tmp_path / "long.txt"])[-1]
 
 
 def test_text_is_tokenized_once_and_again_when_it_changes(text_file, tmp_path, monkeypatch):

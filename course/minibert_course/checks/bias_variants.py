@@ -338,7 +338,7 @@ def check_substituted(answer: Any, trial: Trial) -> None:
         any(run(["A", "b"], 0.5, str.upper) == ["A", "b"] for _ in range(REPEATS)),
         "A sentence that `change` leaves as it is may be chosen like any other.",
     )
-    four, pairs = corpus(4), list(combinations(range(4), 2))
+    four, pairs = corpus(4), list[tuple[int, ...]](combinations(range(4), 2))
     chosen = [changed(four, 0.5) for _ in range(200 if trial.held_back else 1500)]
     uneven = "Of the six ways to choose 2 of 4 places, some come up more often than others."
     require(set(chosen) == set(pairs), uneven)

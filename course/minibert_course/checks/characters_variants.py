@@ -94,8 +94,8 @@ def check_parting_rows(answer: Any, trial: Trial) -> None:
         TRANSPOSED: batch.T,
     }.items():
         with edge_case(when):
-            want = code_points[..., None] % torch.tensor([11, 7, 5])
-            compare(run(code_points, 3, 12), want, {}, "Your rows are wrong.")
+            rows = code_points[..., None] % torch.tensor([11, 7, 5])
+            compare(run(code_points, 3, 12), rows, {}, "Your rows are wrong.")
 
 
 def _toy_layer(stretches: Tensor, real: Tensor) -> Tensor:

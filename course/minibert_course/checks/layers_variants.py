@@ -368,7 +368,7 @@ def check_mean_reciprocal_rank(answer: Any, trial: Trial) -> None:
     for row in ([1, 1 - 2**-24, 1 - 2**-23], [3e-20, 2e-20, 1e-20]):
         compare(run([row], [1]), 1 / 2, {}, otherwise)
     otherwise = "A tie is between equal scores, of any sign or size. Here it is for 2nd place."
-    for row in ([0, -0.0, 1, -1], [-2, -2, 2, -3], [-2e6, -2e6, -1e6, -3e6]):
+    for row in ([0, -0.0, 1, -1], [-2.0, -2, 2, -3], [-2e6, -2e6, -1e6, -3e6]):
         compare(run([row], [1]), 5 / 12, {}, otherwise)
     with edge_case("With a single passage"):
         compare(run([[-0.5], [0.5]], [0, 0]), 1, {}, "Every question should earn 1.")

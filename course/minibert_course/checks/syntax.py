@@ -68,7 +68,7 @@ def expect_words(got: Any, what: str, words: int) -> list[int]:
     """A list of the numbers of words."""
     require(got is not None, f"You return None for {what}. Is a `return` missing?")
     require(isinstance(got, list | tuple), f"Return a list for {what}, not a {type(got).__name__}.")
-    numbers = [word.tolist() if isinstance(word, Tensor) else word for word in got]
+    numbers: list[Any] = [word.tolist() if isinstance(word, Tensor) else word for word in got]
     require(
         all(isinstance(number, Integral) for number in numbers),
         f"Each entry of {what} should be one integer. You give {got}.",
@@ -271,6 +271,7 @@ def check_attachment_score(answer: Any, trial: Trial) -> None:
         close(run([[1, 2, 2, 0, 0]], [[1, None, None, 2, None]]), 0.5),
         "A gold row may have several Nones. Count the arcs that it has.",
     )
+    golds: Any
     for guesses, golds, want, rule in (
         ([[0, 1, 2]], [[1, None, 1]], 0, "A word that is its own parent is linked to nothing."),
         ([[1, 2, 2]], [[None, None, 0]], 0, "A link that the gold does not score earns nothing."),

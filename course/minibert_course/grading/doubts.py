@@ -29,7 +29,7 @@ def doubts_about(rebuilt: Rebuilt, run: Run) -> dict[str, str]:
             doubt = _about_versions(rebuilt, cell) or _about_names(rebuilt, failures[name])
         else:
             continue
-        stopped = name in failures and STOPPED.get(run.verdicts[name].stopped or "")
+        stopped = STOPPED.get(run.verdicts[name].stopped or "") if name in failures else None
         if doubt := rebuilt.rivals.get(name) or doubt or stopped:
             doubts[name] = doubt
     return doubts

@@ -60,7 +60,7 @@ def gloss(relation: str) -> str:
 
 def best_baseline(report: Report, relation: str) -> float:
     offset = report["relations"][relation]["held_out_offset_baseline"]
-    return max(offset, best_control(report, relation))
+    return max(offset, best_control(report, relation) or 0.0)
 
 
 def featured(report: Report) -> list[str]:

@@ -70,7 +70,8 @@ def _time_columns(table: Table) -> list[int]:
 
 
 def _has_date(text: str) -> bool:
-    return bool(SHORT_DATE.search(text) or re.search(r"(?<![\d+.-])20\d\d(?!\d)|\.20\d\d", text))
+    has_year = re.search(r"(?<!\d)20\d\d(?!\d)", text) and not text.isdecimal()
+    return bool(has_year or SHORT_DATE.search(text))
 
 
 def _zone_column(table: Table) -> int | None:
@@ -81,7 +82,7 @@ def _times(
     table: Table, columns: list[int], zone: str | None, order: str | None, *, stated: str = ""
 ) -> dict[int, datetime]:
     texts = {row: " ".join(cells[c] for c in columns) for row, cells in table.rows.items()}
-    orders, zones, times = [order] if order else orders_of(texts.values()), _zone_column(table), {}
+    orders, zones, times = order or orders_of(texts.values()), _zone_column(table), {}
     for row, text in texts.items():
         beside = "" if zones is None else table.rows[row][zones]
         try:

@@ -8,7 +8,7 @@ import io
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stderr
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from nbconvert.exporters import NotebookExporter
 from nbgrader.converters import NbGraderException
@@ -57,7 +57,7 @@ class GenerateAssignment(InPlaceOfConverting):
 
 class Autograde(InPlaceOfConverting):
     def run(self, classroom: Classroom, unit: str) -> list[batch.Mark]:
-        student = self.parent.coursedir.student_id
+        student = cast(Any, self.parent).coursedir.student_id
         marks = batch.grade(classroom, unit, student=None if student == "*" else student)
         Standings(Assignment(classroom, unit))
         return marks

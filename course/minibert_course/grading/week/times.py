@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from minibert.errors import MinibertError
 from minibert_course.grading.week.zones import split_zone, zone_at
 
-ORDERS = ("DMY", "MDY", "YMD")
+ORDERS = ["DMY", "MDY", "YMD"]
 SHORT_DATE = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?|[^\W\d]{3,})\2(\d{1,4})(?![\d:])")
 TIME_OF_DAY = re.compile(r"\d[:h]\d\d|\d\s*[ap]\.?m\b|noon", re.IGNORECASE)
 
@@ -28,9 +28,12 @@ def read_deadline(text: str, zone: str | None) -> datetime:
 
 
 def read_time(
-    text: str, zone: str | None, *, orders: Iterable[str] = ORDERS, stated: str = ""
+    text: str, zone: str | None, *, orders: str | list[str] = ORDERS, stated: str = ""
 ) -> datetime:
-    """It is in the zone that it names, or else in that `stated` beside it, or the class's `zone`."""
+    """In the zone that it names, or else in that `stated` beside it, or in the class's `zone`.
+
+    `orders` are those that its column allows, or the one that the instructor gave.
+    """
     rest, named = split_zone(text.strip())
     moment = _parse(_with_plain_date(rest, orders)) if TIME_OF_DAY.search(text) else None
     if moment is None:
@@ -52,14 +55,14 @@ def orders_of(column: Iterable[str]) -> list[str]:
     return [order for order in ORDERS if all(order in it for it in readings if it)]
 
 
-def _readings(date: re.Match[str], *, any_year: bool = False) -> dict[str, str]:
-    """By order. A year of two digits must be this one or its neighbour."""
+def _readings(date: re.Match[str], *, given: bool = False) -> dict[str, str]:
+    """By order. Unless that is `given`, a year of two digits must be this one or its neighbour."""
     readings = {}
     for order in ORDERS:
         day, month, year = (date.group(1, 3, 4)[order.index(part)] for part in "DMY")
-        if not (day + year).isdecimal() or (order == "MDY" and date[2] == "." and not any_year):
+        if not (day + year).isdecimal() or (order == "MDY" and date[2] == "." and not given):
             continue
-        near = len(year) == 2 and (any_year or abs(2000 + int(year) - now().year) <= 1)
+        near = len(year) == 2 and (given or abs(2000 + int(year) - now().year) <= 1)
         if (near or len(year) == 4) and 0 < int(day) <= 31:
             if not month.isdecimal():
                 readings[order] = f"{int(day)} {month} {'20' * near}{year}"
@@ -68,12 +71,11 @@ def _readings(date: re.Match[str], *, any_year: bool = False) -> dict[str, str]:
     return readings
 
 
-def _with_plain_date(text: str, orders: Iterable[str]) -> str:
+def _with_plain_date(text: str, orders: str | list[str]) -> str:
     if not (date := SHORT_DATE.search(text)):
         return text
-    orders = list(orders)
-    readings = _readings(date, any_year=len(orders) == 1 and not _readings(date))
-    if len(dates := {readings[order] for order in orders if order in readings}) != 1:
+    readings = _readings(date, given=isinstance(orders, str))
+    if len(dates := {it for order, it in readings.items() if order in orders}) != 1:
         raise MinibertError(
             f"In {date[0]!r}, the order of day, month and year is not clear. Write dates like "
             "2027-02-01, or for a table give --date-order DMY, MDY or YMD."

@@ -25,6 +25,7 @@ POINTS_PER_FAULT = 4  # drawn from all of a command's, besides the last few, whe
 CLASS_COMMANDS = {
     "init": [],
     "roster": ["../more.csv"],
+    "remove": ["bob"],
     "release": ["04", "--due", "2026-03-01", "--timezone", "Asia/Tokyo", "--new-checks"],
     "release a new unit": ["06_log"],
     "extend": ["04", "bob", "--until", "2026-02-20"],

@@ -36,7 +36,7 @@ class LatePolicy(LateSubmissionPlugin):
 def guard(c: Config) -> None:
     """Make nbgrader's commands and formgrader's buttons do what `minibert class` does."""
     for converter in ("GenerateAssignment", "Autograde", "GenerateFeedback", "GenerateSolution"):
-        c[converter].exporter_class = f"{STOCK}.{converter}"
+        c[converter].exporter_class = f"{STOCK}.Guarded{converter}"
     c.ExportApp.plugin_class = f"{STOCK}.Export"
     c.ZipCollectApp.extractor_plugin = f"{STOCK}.ZipCollect"
     c.Minibert.exchange = dict(c.ExchangeFactory)  # the real one, which ours go on to call

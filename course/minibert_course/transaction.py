@@ -58,8 +58,7 @@ class Transaction:
         """Keep what is about to be replaced, under the first free name like my-bert.old-1."""
         if not path.exists():
             return None
-        names = (f"{path.stem}.old-{number}{path.suffix}" for number in itertools.count(1))
-        free = next(it for name in names if not (it := (into or path.parent) / name).exists())
+        free = _old_name(path, into or path.parent)
         if path.is_dir():
             self.move(path, free)
         else:  # a copy, so that the file is never missing
@@ -137,12 +136,17 @@ def _undo(root: Path, step: dict[str, str]) -> None:
             (root / step["moved"]).parent.mkdir(parents=True, exist_ok=True)
             (root / step["to"]).rename(root / step["moved"])
     elif (path := root / step["written"]).is_file():
-        if hashlib.sha256(path.read_bytes()).hexdigest() != step["checksum"]:
-            return
-        if not step["kept"]:
+        kept = root / step["kept"] if step["kept"] else None
+        untouched = hashlib.sha256(path.read_bytes()).hexdigest() == step["checksum"]
+        if untouched and not kept:
             path.unlink()
-        elif (root / step["kept"]).exists():
-            (root / step["kept"]).replace(path)
+        elif kept and kept.exists() and kept.read_bytes() != path.read_bytes():
+            kept.replace(path if untouched else _old_name(path, path.parent))
+
+
+def _old_name(path: Path, folder: Path) -> Path:
+    names = (f"{path.stem}.old-{number}{path.suffix}" for number in itertools.count(1))
+    return next(it for name in names if not (it := folder / name).exists())
 
 
 def _write_through(path: Path, content: bytes, mode: str) -> None:

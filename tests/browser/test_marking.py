@@ -75,7 +75,9 @@ def test_points_are_saved_as_typed_or_refused_and_totals_have_the_penalty(
         expect(page.locator(".modal")).to_contain_text("Success")
         for place in ("gradebook", f"gradebook/{UNIT}", "manage_students", "manage_students/ann"):
             page.goto(f"{address}/formgrader/{place}")
-            expect(page.locator("tbody .score", has_text="28.35 / 36")).to_have_count(1)
+            expect(
+                page.locator("tbody :is(.score, .avg-score)", has_text="28.35 / 36")
+            ).to_have_count(1)
 
         edit(course.source, "reach-check", lambda source: source.replace("HIDDEN", "HIDEN"))
         page.goto(f"{address}/formgrader/manage_assignments")

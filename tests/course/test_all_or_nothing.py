@@ -64,11 +64,11 @@ def broken_off(template, root, arguments, fault, reopen, *, last=4, drawn=POINTS
     points, error = faults.run(root, arguments)
     assert not error
     yield faults.state(root)
-    every = range(2, points + 1)  # the first takes the lock
+    every = range(2, points + 1)  # the first two take the lock
     rng = random.Random(f"{arguments} {fault}")
     for at in sorted({*rng.sample(every, min(drawn, len(every))), *every[::-1][:last]}):
         fresh()
-        locked = others_wait if at < points - 2 else lambda: None
+        locked = others_wait if 2 < at < points - 2 else lambda: None
         _, error = faults.run(root, arguments, fault=fault, at=at, meanwhile=locked)
         assert "Traceback" not in (error or ""), f"at point {at}: {error}"
         if (
@@ -172,7 +172,8 @@ def test_a_new_class_is_whole_or_is_not_one(root, cli):
         faults.run(root, ["class", "init", folder := root / f"killed at {at}"], fault="kill", at=at)
         assert "not a class folder" in cli("class", "grade", folder, UNIT)[2]
         assert cli("class", "init", folder)[0] == 0
-        assert faults.state(folder).keys() == faults.state(root / "whole").keys()
+        made = faults.state(folder).keys() - {"gradebook.db"}  # any command may begin that
+        assert made == faults.state(root / "whole").keys()
 
 
 @pytest.fixture(scope="module")

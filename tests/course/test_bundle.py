@@ -22,7 +22,7 @@ from minibert_course.syllabus import units
 TOP = "minibert-course"
 LOG = "04_attention_log"
 REGION = re.compile(r"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME).*?\n(.*?)\n[^\n]*END \1", re.DOTALL)
-PRIVATE_FILES = r"gradebook|minibert_class\.json|(^|/)(submitted|autograded|records|tests)/"
+PRIVATE_FILES = r"gradebook\.db|minibert_class\.json|(^|/)(submitted|autograded|records|tests)/"
 STUDENT, THEIR_WORDS = "zyxwv@example.org", "Only this student would put it so."
 
 

@@ -26,7 +26,8 @@ def workspace(tmp_path):
     """With the capstone alone, since handing that in runs nothing."""
     (tmp_path / CAPSTONE.assignment).parent.mkdir(parents=True)
     (tmp_path / CAPSTONE.assignment).write_bytes(clean_assignment(tmp_path, CAPSTONE))
-    Ledger(tmp_path).save()
+    with Ledger.opened(tmp_path):
+        pass
     return tmp_path
 
 

@@ -15,7 +15,7 @@ from minibert_course.grading.doubts import doubts_about
 from minibert_course.grading.kernels import sandbox
 from minibert_course.grading.kernels.kernel import Limits
 from minibert_course.grading.kernels.launcher import Launcher
-from minibert_course.grading.marking import run_in_full
+from minibert_course.grading.marking import Run, Verdict, run_in_full
 from minibert_course.grading.submission import open_submission
 
 pytestmark = pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")
@@ -260,7 +260,8 @@ def test_work_in_an_odd_place_is_no_silent_zero(released, grader, added, doubted
     notebook = Class(released).work(leave=["reach"], positions_report="It works.")
     notebook.cells.append(added)
     _, rebuilt = grader(notebook)
-    assert doubts_about(rebuilt, {"reach-check": "Not attempted."}).keys() == doubted
+    run = Run({"reach-check": Verdict("Not attempted.")})
+    assert doubts_about(rebuilt, run).keys() == doubted
 
 
 def test_unclear_intent_waits_for_a_person_and_their_word_stands(course):

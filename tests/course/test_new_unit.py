@@ -44,5 +44,5 @@ def test_the_new_unit_reaches_a_workspace_passes_its_check_and_is_graded(tmp_pat
     assert "temperature 4" in str(read(given / f"{NAME}_log" / f"{NAME}_log.ipynb"))
     assert f"lessons/{NAME}.ipynb" in str(read(given.with_name("start_here.ipynb")))
     assert "holds here?" in str(read(root / "lessons" / f"{NAME}.ipynb").cells[-1].outputs)
-    assert "4 passed" in said
+    assert "5 passed" in said
     assert done.stdout.split()[:5] == ["me", "repaired", "3", "of", "3"]

@@ -178,7 +178,7 @@ RIGHT = {
             return np.exp(np.interp(target, scores[near], np.log(labels[near])))
     """,
     "pool_in_chunks": """
-        state = [torch.zeros(1, len(x), lstm.hidden_size)] * 2
+        state = [torch.zeros(lstm.num_layers, len(x), lstm.hidden_size)] * 2
         states = torch.zeros(*mask.shape, lstm.hidden_size)
         for first in range(0, x.size(1), chunk):
             state = tuple(s.detach() for s in state)

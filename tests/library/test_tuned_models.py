@@ -10,6 +10,7 @@ import transformers
 
 import minibert
 from helpers import HUB_REFUSED, python
+from minibert.data import task_catalogue
 from minibert.data.examples import SHAPES
 from minibert.data.task_catalogue import TASKS
 from minibert.tasks import export_tuned, load_tuned, task_model
@@ -82,7 +83,9 @@ def test_a_users_table_from_tuning_to_a_pipeline(cli, here):
 
 
 @only_bert
-def test_bad_requests_get_a_message_and_leave_nothing(cli, here):
+def test_bad_requests_get_a_message_and_leave_nothing(cli, here, monkeypatch):
+    monkeypatch.setenv("MINIBERT_CACHE", str(here.parent / "empty cache"))
+    task_catalogue._from_catalogue.cache_clear()
     (here / "one.csv").write_text("text,label\n" + "".join(f"t {i},Yes\n" for i in range(12)))
     for arguments, message in [
         (["finetune", "base", "--task", "one.csv", "--out", "o"], "in one.csv is 'Yes'"),

@@ -22,10 +22,26 @@ LOGS = [unit for unit in GRADES if unit.endswith("_log")]
 CHECKED = [unit for unit in GRADES if unit not in (*LOGS, "capstone")]
 RIGHT, MIXED, LOOPS, CUT_OFF = "101", "102", "103", "104"
 UNIT, UNIT_WITH_THE_LOOP = "04_attention", "05_gpt"
-# Answers of RIGHT's that break their stub's contract, which only later checks notice.
+# Answers of RIGHT's that break the contract of today's stub, which only later checks notice.
 CAUGHT_SINCE = {
+    "01_tokens": {
+        "learn_merges-check": "it joins pieces by a pattern that punctuation breaks",
+        "bits_per_character-check": "it drops ## from inside a piece",
+    },
+    "03_ulmfit": {"pool_in_chunks-check": "its first state is for one layer"},
+    "05_gpt": {"continuation_score-check": "it takes the log of a softmax, which underflows"},
     "06_bert": {"BertLayer-check": "it has 1e-12 in place of config.norm_eps"},
+    "07_pretraining": {"clip_gradients-check": "it raises if there is no gradient"},
+    "08_finetuning": {"add_lora-check": "it passes over a subclass of nn.Linear"},
+    "11_dark_secrets": dict.fromkeys(
+        ("share_ratio-check", "map_cosine-check"), "it takes the padding to be on the right"
+    ),
     "12_syntax": {"one_child_tree-check": "where every score is 0, the root gets several children"},
+    "14_bias": {
+        "shared_score-check": "it takes the log of a softmax, which underflows",
+        "gap_test-check": "rounding hides its ties",
+        "swap_gender-check": "it takes digits for letters",
+    },
 }
 
 

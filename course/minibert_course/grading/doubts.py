@@ -26,11 +26,13 @@ def doubts_about(rebuilt: Rebuilt, run: Run) -> dict[str, str]:
         if role(cell) == "written":
             doubt = _about_written(rebuilt, cell)
         elif name in failures:
-            doubt = _about_versions(rebuilt, cell) or _about_names(rebuilt, failures[name])
+            stopped = STOPPED.get(run.verdicts[name].stopped or "")
+            doubt = (
+                _about_versions(rebuilt, cell) or stopped or _about_names(rebuilt, failures[name])
+            )
         else:
             continue
-        stopped = STOPPED.get(run.verdicts[name].stopped or "") if name in failures else None
-        if doubt := rebuilt.rivals.get(name) or doubt or stopped:
+        if doubt := rebuilt.rivals.get(name) or doubt:
             doubts[name] = doubt
     return doubts
 

@@ -108,7 +108,7 @@ def _shown_pictures(cell: NotebookNode) -> NotebookNode:
     return NotebookNode(
         (name, picture)
         for name, picture in cell.get("attachments", {}).items()
-        if re.search(rf"attachment:{re.escape(name)}(?![\w.-])", text)
+        if re.search(rf"""(?m)attachment:{re.escape(name)}\s*([)>"']|$)""", text)
     )
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from nbformat import NotebookNode, v4
 
 from minibert.errors import MinibertError
-from minibert.folders import write_file
 from minibert_course import workspace
 from minibert_course.files import notebook_bytes, read_notebook
 from minibert_course.grading.parcel import notebook_to_submit
@@ -19,6 +18,7 @@ from minibert_course.logs.reading import Reading, read_document
 from minibert_course.logs.readings import Readings, places
 from minibert_course.logs.sections import Section
 from minibert_course.syllabus import Work
+from minibert_course.transaction import transaction
 
 
 @dataclass
@@ -42,7 +42,8 @@ def import_file(root: Path, work: Work, name: str, text: str) -> list[str]:
     imported = fill(before, reading, name)
     if imported.notebook == before:
         return [f"{path} has all of {name} already."]
-    write_file(path, notebook_bytes(imported.notebook))
+    with transaction(root) as changes:
+        changes.write(path, notebook_bytes(imported.notebook))
     lines = [f"Put {len(imported.placed)} answer(s) from {name} into {path}."]
     if reading.format != log.plan.format:
         lines.append(

@@ -37,7 +37,10 @@ def _carry_out(app: Any, job: Callable[[Classroom], Iterable[object]], failure: 
 
 
 class InPlaceOfConverting(NotebookExporter):
-    """A converter makes its exporter when it has found its notebooks, and has changed nothing."""
+    """A converter makes its exporter when it has found its notebooks, and has changed nothing.
+
+    A subclass with its converter's name would be given the converter's settings.
+    """
 
     def __init__(self, *, parent: Any, **options: Any) -> None:
         super().__init__(parent=parent, **options)
@@ -50,12 +53,12 @@ class InPlaceOfConverting(NotebookExporter):
         raise NotImplementedError
 
 
-class GenerateAssignment(InPlaceOfConverting):
+class GuardedGenerateAssignment(InPlaceOfConverting):
     def run(self, classroom: Classroom, unit: str) -> list[str]:
         return [f"Post {releasing.release(classroom, find_work(unit))}"]
 
 
-class Autograde(InPlaceOfConverting):
+class GuardedAutograde(InPlaceOfConverting):
     def run(self, classroom: Classroom, unit: str) -> list[batch.Mark]:
         student = cast(Any, self.parent).coursedir.student_id
         marks = batch.grade(classroom, unit, student=None if student == "*" else student)
@@ -63,12 +66,12 @@ class Autograde(InPlaceOfConverting):
         return marks
 
 
-class GenerateFeedback(InPlaceOfConverting):
+class GuardedGenerateFeedback(InPlaceOfConverting):
     def run(self, classroom: Classroom, unit: str) -> list[str]:
         return write_feedback(Standings(Assignment(classroom, unit)))
 
 
-class GenerateSolution(InPlaceOfConverting):
+class GuardedGenerateSolution(InPlaceOfConverting):
     def run(self, classroom: Classroom, unit: str) -> list[str]:
         return [f"Post {releasing.write_solutions(classroom, find_work(unit), force=False)}"]
 

@@ -64,11 +64,11 @@ def broken_off(template, root, arguments, fault, reopen, *, last=4, drawn=POINTS
     points, error = faults.run(root, arguments)
     assert not error
     yield faults.state(root)
-    every = range(2, points + 1)  # the first two take the lock
+    every = range(2, points + 1)  # the first three take the lock
     rng = random.Random(f"{arguments} {fault}")
     for at in sorted({*rng.sample(every, min(drawn, len(every))), *every[::-1][:last]}):
         fresh()
-        locked = others_wait if 2 < at < points - 2 else lambda: None
+        locked = others_wait if 3 < at < points - 2 else lambda: None
         _, error = faults.run(root, arguments, fault=fault, at=at, meanwhile=locked)
         assert "Traceback" not in (error or ""), f"at point {at}: {error}"
         if (

@@ -14,6 +14,13 @@ from minibert.errors import MinibertError
 from minibert_course.grading.week.classroom import Classroom, load, store
 
 NOT_IN_A_FILE_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$')
+STUDENT_COLUMNS = (
+    Student.id,
+    Student.first_name,
+    Student.last_name,
+    Student.email,
+    Student.lms_user_id,
+)
 Key = TypeVar("Key")
 
 
@@ -55,7 +62,8 @@ class People:
         self.everyone: dict[str, Person] = {}
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
         self._by_name: defaultdict[str, set[str]] = defaultdict(set)
-        for s in classroom.gradebook.students:
+        self._saved = {s.id: s for s in classroom.gradebook.db.query(*STUDENT_COLUMNS)}
+        for s in self._saved.values():
             keys = self.keys.get(s.id, {}) | {"email": s.email, "canvas": s.lms_user_id}
             keys = {kind: key for kind, key in keys.items() if key}
             self.note(Person(s.id, s.first_name or "", s.last_name or "", keys))
@@ -85,15 +93,18 @@ class People:
             self._by_name[spelling].add(person.id)
 
     def save(self, persons: Iterable[Person], *, roster: bool) -> None:
-        saved = {student.id: student for student in self.classroom.gradebook.students}
+        """All at once: the gradebook's own methods take a query and a commit for each."""
+        new: list[dict[str, str | None]] = []
+        known: list[dict[str, str | None]] = []
         for person in persons:
             self.note(person)
             self.keys[person.id] = {k: v for k, v in person.keys.items() if k in ("id", "login")}
-            # Not by the gradebook's own methods, which take a query and a commit for each.
-            student = saved.get(person.id) or Student(id=person.id)
-            student.first_name, student.last_name = person.first or None, person.last or None
-            student.email, student.lms_user_id = person.keys.get("email"), person.keys.get("canvas")
-            self.classroom.gradebook.db.add(student)
+            row = {"id": person.id, "first_name": person.first or None}
+            row |= {"last_name": person.last or None, "email": person.keys.get("email")}
+            row |= {"lms_user_id": person.keys.get("canvas")}
+            (known if person.id in self._saved else new).append(row)
+        self.classroom.gradebook.db.bulk_insert_mappings(Student, new)
+        self.classroom.gradebook.db.bulk_update_mappings(Student, known)
         if roster:
             store(self.classroom.changes, self._file, {"students": self.keys})
 

@@ -46,22 +46,25 @@ def are_scores(labels: Sequence[Any]) -> bool:
     return len(numbers) > len(labels) / 2 and any(number % 1 for number in numbers)
 
 
-def marks_of_no_label(labels: list[str], given: str | None) -> set[str]:
-    """SNLI writes -, and the Hub's data sets -1. Either can be a class too."""
+def marks_of_no_label(labels: list[str], given: str | None, are_scores: bool) -> set[str]:
+    """SNLI writes -, the Hub's data sets -1, and R writes NA. Each can be a label too."""
+    marks = {"nan", "NaN", "#N/A", "<NA>"}
     if given is not None:
-        return set() if given.lower() == "none" else {given}
-    marks = set() if "+" in labels else {"-"}
-    others = {as_number(label) for label in set(labels) - {"-", "-1"}}
-    numbers = {number for number in others if number is not None}
-    if "-1" not in labels or numbers == {1} or min(numbers, default=0) < 0:
-        return marks
-    if numbers and max(numbers) <= 1:
-        raise BadRow(
-            labels.index("-1"),
-            "-1 may be a label, or mark a row that has none. "
-            "Give --unlabelled=none, or --unlabelled=-1.",
-        )
-    return marks | {"-1"}
+        return set() if given.lower() == "none" else marks | {given}
+    marks |= set() if "+" in labels else {"-"}
+    numbers = {as_number(label) for label in set(labels) - {"-1"}} - {None}
+    is_signed = numbers == {1} or any(number < 0 for number in numbers if number)
+    unclear = {"NA", "N/A"}
+    if not is_signed and numbers and (are_scores or numbers <= {0, 1}):
+        unclear.add("-1")
+    for index, label in enumerate(labels):
+        if label in unclear:
+            raise BadRow(
+                index,
+                f"{label} may be a label, or mark a row that has none. "
+                f"Give --unlabelled=none, or --unlabelled={label}.",
+            )
+    return marks if is_signed else marks | {"-1"}
 
 
 def scores(labels: dict[int, str]) -> dict[int, Any]:

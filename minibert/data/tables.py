@@ -19,10 +19,11 @@ from minibert.data.text_files import LARGEST_FILE_MB, open_text
 from minibert.errors import MinibertError
 
 LINES_TO_THE_HEADER = 50
+FEW_LINE_BREAKS = 10  # in a table with more rows that have them, they are no accident
 LARGEST_WORKBOOK_MB = 100  # unpacked
 SEPARATORS = "\x1f,;\t|"  # the first splits nothing: in one column, commas belong to the text
 TOTAL = re.compile(
-    r"(?i)(?=.*\d)((grand |sub)?totals?|sum|summe|gesamt|count)(\W|\d|students|rows)+"
+    r"(?i)(?:(?:grand )?(total)s?|sum|summe|gesamt|count):? +(\d+)[ \d.,]*(students)?"
 )
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class Row(NamedTuple):
     number: int  # as a spreadsheet counts
     line: int  # as a text editor does
     cells: list[str]
+    cut: bool = False  # does one cell begin as the rest of a text would, after a comma?
 
 
 class NoHeader(MinibertError):
@@ -68,21 +70,34 @@ def table_rows(path: Path, known: Known, *, needs: str, header: str = "") -> Ite
     while not names[-1]:
         names.pop()
     yield top._replace(cells=names)
-    filled = (r for r in rows if [c.strip() for c in r.cells[: len(names)]] != names and _any(r))
-    width, spare, may_end_empty = 0, None, not known(names) > known(names[:-1])
-    for row, following in pairwise(chain(filled, [top])):
-        if following is top and TOTAL.fullmatch(" ".join(row.cells).strip()):
+    folded, ends_unknown = [*map(fold, names)], not known(names) > known(names[:-1])
+    filled = (r for r in rows if _any(r) and not _is_copy(r, folded))
+    width, spare, may_end_empty = 0, None, ends_unknown
+    for count, (row, following) in enumerate(pairwise(chain(filled, [top]))):
+        total = following is top and TOTAL.fullmatch(" ".join(row.cells).strip())
+        if total and (total[1] or int(total[2]) == count):
             log.info("In %s: left out row %d, which is a total.", path, row.number)
             return
         width = width or (len(top.cells) if len(row.cells) >= len(top.cells) else len(names))
         if len(row.cells) < width or _any(row, after=width):
             raise _ragged(path, row, width)
+        if row.cut and (ends_unknown or _any(row, after=len(names))):
+            raise MinibertError(
+                f"{path}, line {row.line}: a comma with a space after it may be part of a text. "
+                "Put that text in double quotes, or else take out the space."
+            )
         # A spare separator ends a row harmlessly, unless it may be an empty cell, pushed there.
         spare = spare or (row if len(row.cells) > width else None)
         may_end_empty |= not row.cells[width - 1].strip()
         if spare and may_end_empty:
             raise _ragged(path, spare, width)
         yield row._replace(cells=row.cells[: len(names)])
+
+
+def _is_copy(row: Row, header: list[str]) -> bool:
+    return all(
+        fold(cell[:200]) == name for cell, name in zip(row.cells, header, strict=False)
+    ) and (len(row.cells) >= len(header))
 
 
 def _any(row: Row, *, after: int = 0) -> bool:
@@ -100,7 +115,7 @@ def _ragged(path: Path, row: Row, width: int) -> MinibertError:
 
 
 def _delimited(path: Path, known: Known, header: str) -> Iterator[Row]:
-    """The header is the first line, and the separator, that give the most known names."""
+    """The header is the first line, and the separator, that give two known names, or one."""
     with open_text(path.open("rb"), path) as file:
 
         def lines(above: int) -> Iterator[str]:
@@ -109,7 +124,7 @@ def _delimited(path: Path, known: Known, header: str) -> Iterator[Row]:
 
         top = [line[:10_000] for line in islice(lines(0), LINES_TO_THE_HEADER)]
         readings = [
-            ((known(cells), "\n" not in "".join(cells), -above, len(cells)), separator)
+            ((min(2, known(cells)), "\n" not in "".join(cells), -above, len(cells)), separator)
             for above in range(len(top))
             for separator in SEPARATORS
             for cells in islice(
@@ -147,20 +162,24 @@ def _quoted_rows(
             yield after_quote.sub(r"\1", text) if '" ' in text else text
 
     reader = csv.reader(noted(), delimiter=separator, skipinitialspace=True, strict=True)
-    line, has_line_breaks = first, width == 1
+    line, broken, is_tight = first, 0, False
     try:
         for number, cells in enumerate(reader, start=first):
-            if number == first:  # a comma in a text has a space after it, unless all have
-                between = f"[{separator}]" + "(?! )" * (f"{separator} " not in taken[0])
-                between += "(?!$)" * (width == 2)
-            elif len(taken) > 1 and not has_line_breaks:
-                if all(len(re.findall(between, x)) >= width - 1 for x in taken if x.strip()):
-                    raise MinibertError(
-                        f"{path}, line {line}: quotation marks join {len(taken)} lines that look "
-                        "like rows. Remove them, or if it is one row, save the table as xlsx."
-                    )
-                has_line_breaks = True
-            yield Row(number, line, cells)
+            if number == first:
+                is_tight = separator == "," and ", " not in taken[0]
+            broken += len(taken) > 1 and number > first
+            if (
+                len(taken) > 1
+                and 0 < broken <= FEW_LINE_BREAKS
+                and _are_rows(taken, separator, width)
+            ):
+                raise MinibertError(
+                    f"{path}, line {line}: quotation marks join {len(taken)} lines that look like "
+                    "rows. Remove them, or if it is one row, save the table as xlsx."
+                )
+            bare = is_tight and ", " in taken[0] and re.sub(r'"[^"]*"', "x", "".join(taken))
+            cut = bare and re.search(r"\S, +\S", bare) and re.search(r",[^\s,]", bare)
+            yield Row(number, line, cells, bool(cut))
             line += len(taken)
             taken.clear()
     except csv.Error:
@@ -168,6 +187,21 @@ def _quoted_rows(
             f"{path}, line {line}: a quotation mark is stray, or is never closed. Put the cell in "
             "double quotes, and write each one inside it twice."
         ) from None
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Each has a row's separators. Prose has commas too, so if few or spaced, they begin alike."""
+    rows = [line.rstrip("\n").split(separator) for line in lines if line.strip(f"{separator} \n")]
+    if width == 1 or any(len(cells) < width for cells in rows):
+        return False
+    if width > 2 and all(sum(not c.startswith(" ") for c in cells) >= width for cells in rows):
+        return True
+    end, kinds = -1 if lines[0].lstrip().startswith('"') else 0, set()
+    for cells in rows:
+        is_number = bool(re.search(r"\d", cells[end]))
+        is_prose = not is_number and cells[end or 1].startswith(" ")
+        kinds.add((is_number, min(len(cells[end].split()), 2), is_prose))
+    return len(kinds) == 1
 
 
 def _workbook(path: Path, known: Known) -> Iterator[Row]:
@@ -184,11 +218,18 @@ def _workbook(path: Path, known: Known) -> Iterator[Row]:
             sheet.reset_dimensions()  # some programs state them wrongly
             rows = (Row(n, n, [*map(_shown, row)]) for n, row in enumerate(sheet.rows, start=1))
             top = list(islice(rows, LINES_TO_THE_HEADER))
-            header = max(top, key=lambda row: (known(row.cells), _any(row)), default=None)
+            header = max(top, key=lambda row: (min(2, known(row.cells)), _any(row)), default=None)
             if header and (known(header.cells) or len(book.worksheets) == 1):
-                width = len(header.cells)
+                if len(book.worksheets) > 1:
+                    log.info("In %s: read only the sheet %r.", path, sheet.title)
+                named = max((i + 1 for i, name in enumerate(header.cells) if name), default=0)
+                width = named + 1  # and one without a name, into which a text may have spilled
                 for row in chain(top[header.number - 1 :], rows):
-                    yield row._replace(cells=(row.cells + [""] * width)[:width])
+                    cells = (row.cells + [""] * width)[:width]
+                    cut = _any(row, after=named) and any(
+                        re.match(r" +\S", cell) for cell in row.cells[1:]
+                    )
+                    yield row._replace(cells=cells, cut=cut)
                 return
     except (LookupError, ValueError, OSError, SyntaxError, zipfile.BadZipFile):
         raise MinibertError(f"{path} is not an xlsx workbook. Save it as CSV or xlsx.") from None

@@ -4,7 +4,6 @@ import ast
 import json
 import logging
 import re
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from typing import Any
 
 from minibert.data import labels as reading
 from minibert.data.columns import Columns, count_known
-from minibert.data.examples import CLASSIFYING, SCORING, SHAPES, WORD, Example
+from minibert.data.examples import SCORING, SHAPES, WORD, Example
 from minibert.data.labels import BadRow, as_class, as_text
 from minibert.data.tables import fold, tell_columns
 from minibert.data.task_files import read_records
@@ -79,8 +78,6 @@ def read_rows(
                 examples.append(_example(shape, taken, fields))
             except MinibertError as error:
                 raise BadRow(index, str(error)) from error
-        if labelled and shape in CLASSIFYING:
-            _require_no_shift(examples, rows, header[header.index(taken["label"][0]) + 1 :])
         if labelled and shape != "spans":
             examples = _with_labels(shape, examples, unlabelled, choices_by)
     except BadRow as error:
@@ -115,10 +112,11 @@ def _parse_literals(rows: list[Fields], name: str) -> None:
 
 
 def _literal(cell: Any) -> Any:
-    if isinstance(cell, str) and cell.strip().startswith(("[", "{")):
+    if isinstance(cell, str) and cell.strip().startswith(("[", "{", "('", '("')):
         with suppress(ValueError, RecursionError):
             return json.loads(cell)
         bare = re.sub(r"(?s)array\((\[.*?\])(?:,\s*dtype=[^)]*)?\)", r"\1", cell.strip())
+        bare = re.sub(r"np\.\w+\(('[^']*'|\"[^\"]*\"|[-\d.]+)\)", r"\1", bare)
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return ast.literal_eval(ITEM.sub(lambda it: it[1] + "," * bool(it[2]), bare))
     return cell
@@ -135,7 +133,16 @@ def _shape(columns: Columns, rows: list[Fields]) -> str:
         return "similarity" if reading.are_scores(labels) else "pair"
     sizes = [(len(_items(f.get(text))), len(_items(f.get(label)))) for f in rows[:100]]
     aligned = sum(words == tags > 1 for words, tags in sizes) > sum(w > 1 for w, _ in sizes) * 0.9
-    named = fold(text) in ("tokens", "words") or len({tags for _, tags in sizes}) > 2
+    if {"sentenceid", "words"} <= {*map(fold, columns.header)} and max(sizes)[0] == 1:
+        raise MinibertError(
+            f"{columns.path} has a word a row. Save the words and tags alone, with tabs between "
+            "them and a blank line after each sentence, as a .conll file."
+        )
+    named = (
+        fold(text) in ("tokens", "words")
+        or fold(label).endswith("tags")
+        or len({tags for _, tags in sizes}) > 2
+    )
     if isinstance(labels[0] if label else rows[0].get(text), list | tuple):
         return "tagging" if aligned or named or not label else "single"
     return (
@@ -144,6 +151,8 @@ def _shape(columns: Columns, rows: list[Fields]) -> str:
 
 
 def _items(cell: Any) -> list[Any]:
+    if isinstance(cell, str) and re.fullmatch(r"((O|[BI]-\w+), ?)+(O|[BI]-\w+)", cell):
+        return cell.replace(",", " ").split()
     return list(cell) if isinstance(cell, list | tuple) else str(cell).split()
 
 
@@ -158,7 +167,10 @@ def _example(shape: str, columns: dict[str, list[str]], fields: Fields) -> Examp
         names = [name for name in columns[role] if fields.get(name)] or columns[role]
         return " ".join(filter(None, (as_text(x) for name in names for x in _listed(cell(name)))))
 
-    label = cell(columns["label"][0]) if "label" in columns else None
+    label = None
+    if "label" in columns:  # a question may have no answer
+        name = columns["label"][0]
+        label = [] if shape == "spans" and fields.get(name) == "" else cell(name)
     if shape == "tagging":
         words, tags = cell(columns["text"][0]), [] if label is None else _items(label)
         if not isinstance(words, list | tuple):
@@ -195,21 +207,6 @@ def _listed(cell: Any) -> list[Any]:
     return list(cell) if isinstance(cell, list | tuple) else [cell]
 
 
-def _require_no_shift(examples: list[Example], rows: list[Fields], later: list[str]) -> None:
-    """A row that lacks its last cell, and has a comma in its text, is as wide as the header."""
-    counts = Counter(example.label for example in examples)
-    beside = [str(fields.get(later[0])).strip() for fields in rows] if later else []
-    shifted = {index for index, cell in enumerate(beside) if counts[cell] > 1}
-    sound = {example.label for index, example in enumerate(examples) if index not in shifted}
-    for index in sorted(shifted) if len(shifted) < len(rows) / 2 else []:
-        if examples[index].label not in sound:
-            raise BadRow(
-                index,
-                f"the label is {examples[index].label!r}, and the class {beside[index]!r} stands "
-                "after it. Put a text that holds the separator in double quotes.",
-            )
-
-
 def _with_labels(
     shape: str, examples: list[Example], unlabelled: str | None, choices_by: str | None
 ) -> list[Example]:
@@ -221,7 +218,7 @@ def _with_labels(
         labels = {i: x for i, x in labels.items() if x not in marks or x in examples[i].choices}
         labels = reading.choice_indices(labels, [e.choices for e in examples], choices_by)
     else:
-        marks = reading.marks_of_no_label([*labels.values()], unlabelled)
+        marks = reading.marks_of_no_label([*labels.values()], unlabelled, shape in SCORING)
         labels = {index: label for index, label in labels.items() if label not in marks}
         labels = reading.scores(labels) if shape in SCORING else labels
     return [replace(example, label=labels.get(index)) for index, example in enumerate(examples)]

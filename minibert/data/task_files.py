@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from minibert.errors import MinibertError
 
 CONLL = {".conll", ".conll03", ".iob", ".iob2", ".bio", ".bioes", ".bmes", ".ner"}
 ENTITY_TAG = re.compile(r"O|[BIMES](-.+)?|[LU]-.+")
-COLA = re.compile(r"\w+\t[01]\t[*?]*\t[^\t\n]+\n"), "source\tlabel\tmark\tsentence"  # no header
+COLA = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t\n]+\n"), "source\tlabel\tmark\tsentence"  # no header
 
 log = logging.getLogger(__name__)
 
@@ -99,12 +99,15 @@ def _as_rows(value: Any) -> Any:
     if isinstance(rows := value.get("data"), list):
         names = value.get("columns")
         return [dict(zip(names, r, strict=False)) if names and type(r) is list else r for r in rows]
+    if all(isinstance(part, list) for part in value.values()) and "label" in value:
+        is_table = {"tokens", "words"}.isdisjoint(value)
+        value = {n: dict(enumerate(part)) for n, part in value.items()} if is_table else value
     if not all(isinstance(part, dict) for part in value.values()):
         return value
     if all(map(str.isdecimal, value)):
         return list(value.values())
     numbers = next(iter(value.values()))
-    if not all(map(str.isdecimal, numbers)):
+    if not all(str(number).isdecimal() for number in numbers):
         return value
     return [{name: part.get(row) for name, part in value.items()} for row in numbers]
 
@@ -133,9 +136,7 @@ def _flattened(place: str, fields: dict[str, Any]) -> Iterator[Record]:
 def _looks_like_conll(text: str) -> bool:
     lines = [line.split() for line in text.split("\n", 1000)[:1000] if not line.startswith("# ")]
     tagged = sum(
-        "O" in line[1:] or bool(ENTITY_TAG.fullmatch(line[-1].upper()))
-        for line in lines
-        if line[1:]
+        "O" in line or bool(re.match(r"(?i)[BIMES]-", line[-1])) for line in lines if line[1:]
     )
     return [] in lines[:-1] and tagged > len(lines) / 3
 
@@ -143,7 +144,7 @@ def _looks_like_conll(text: str) -> bool:
 def _conll(text: str) -> Iterator[Record]:
     """A word a line, and a blank line after each sentence. Words may be numbered.
 
-    The tags are the last column that holds mostly entity tags, or else the last column.
+    The tags are the first column of entity tags that are not phrases', or else the last column.
     """
     comment = "# " if "\t" in text else r"# +(\S.*=|[a-z]{2})"  # "#" can be a word too
     lines = [  # so can any kind of space
@@ -151,6 +152,8 @@ def _conll(text: str) -> Iterator[Record]:
         for number, line in enumerate(text.split("\n"), start=1)
         if not re.match(f"-DOCSTART-|{comment}", line)
     ]
+    if re.match(r"(?i)(token|word)s?\s.*(tag|label|ner)s?\s*\n", text):
+        del lines[0]  # a header
     sentences = [list(rows) for filled, rows in groupby(lines, lambda x: any(x[1])) if filled]
     rows = [row for sentence in sentences for row in sentence]
     if not rows:
@@ -162,14 +165,21 @@ def _conll(text: str) -> Iterator[Record]:
                 f"line {number} has {len(cells)} columns, and most have {width}. "
                 "Give each word its tag."
             )
-    word = int(width > 1 and all(sentence[0][1][0] == "1" for sentence in sentences))
-    fits = [sum(bool(ENTITY_TAG.fullmatch(c[i].upper())) for _, c in rows) for i in range(width)]
-    tag = max(range(word, width), key=lambda i: (i > word and fits[i] > len(rows) / 2, i))
+    columns = list(zip(*(cells for _, cells in rows), strict=True))
+    entities = [i for i, cells in enumerate(columns) if width > 1 and _are_entity_tags(cells)]
+    numbered = width > 1 and all(sentence[0][1][0] in ("0", "1") for sentence in sentences)
+    word = int(numbered or entities == [0])
+    tag = next((i for i in entities if i != word), width - 1)
     if width > 2:
         log.info(
             "Of %d columns, the tokens are column %d and the tags %d.", width, word + 1, tag + 1
         )
     for sentence in sentences:
-        taken = {"tokens": word, "tags": tag} if tag > word else {"tokens": word}
+        taken = {"tokens": word, "tags": tag} if tag != word else {"tokens": word}
         fields = {name: [cells[i] for _, cells in sentence] for name, i in taken.items()}
         yield f"the sentence at line {sentence[0][0]}", fields
+
+
+def _are_entity_tags(cells: Sequence[str]) -> bool:
+    fitting = sum(bool(ENTITY_TAG.fullmatch(cell.upper())) for cell in cells)
+    return fitting > len(cells) / 2 and {"B-NP", "I-NP"}.isdisjoint(cells)

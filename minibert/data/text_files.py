@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,8 @@ ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp932"),
     *("cp949", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
 )
+# A few names are thin evidence: without this, chardet takes a third of Western rosters for others.
+PRIOR = {"Windows-1252": 1.45, "Windows-1253": 0.6, "Windows-1255": 0.6, "Windows-1256": 0.6}
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +33,9 @@ def open_text(file: BinaryIO, name: str | Path) -> Iterator[TextIO]:
         # Lines of plain ASCII would drown the few that show the encoding.
         lines = iter(partial(file.readline, 10_000), b"")
         sample = b"".join(islice((x for x in lines if not x.isascii() or b"\0" in x), 1000))
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+        fits = chardet.detect_all(sample, ignore_threshold=True, include_encodings=ENCODINGS)
+        best = max(fits, key=lambda it: it["confidence"] * PRIOR.get(str(it["encoding"]), 1))
+        encoding = best["encoding"]
         if encoding is None:
             raise MinibertError(f"{name} is not plain text. Save it as text or CSV, in UTF-8.")
         if not encoding.lower().startswith("utf") and _is_damaged_utf_8(sample):
@@ -53,8 +58,10 @@ def open_text(file: BinaryIO, name: str | Path) -> Iterator[TextIO]:
 
 def _is_damaged_utf_8(sample: bytes) -> bool:
     """Some code page fits any bytes, and would garble every sound character to suit a stray one."""
-    sound = sample.decode(errors="ignore")
-    return sum(not c.isascii() for c in sound) >= sample.decode(errors="replace").count("\ufffd")
+    text = sample.decode(errors="replace")
+    sound = re.findall("[\x80-\u06ff\u2000-\ufffc\U00010000-\U0001ffff]", text)
+    quotes = re.findall("[\u2010-\u2026]", text)  # no code page makes these by chance
+    return len(sound) + len(quotes) >= text.count("\ufffd")
 
 
 def require_file(path: Path, largest_mb: int) -> None:

@@ -100,6 +100,10 @@ def test_two_rows_that_may_be_one_person_are_both_named(course, tmp_path):
         ("name,id\nCy,1\nSubtotal,1\nDi,2", "row 3: Subtotal (1) is unlike"),
         ("id,name\ns1,Cy\ns2,Di\nPrinted 1 Feb,", "row 4: Printed 1 Feb is unlike"),
         ("id,name,email\n1,Ito, Ken", "'Ken' is no email address"),
+        ("Username,Name\nkito,Ken\nSection B,", "row 3: Section B is unlike"),
+        ("ID\n2041,Ken Ito", "is unlike"),
+        ("id,name\n11,Cy\n12,Di\n2,", "row 4: 2 is unlike"),
+        ("id,name\n11,Cy\n2026-12-01,Exported by Registrar", "row 3"),
         ("id,name,ID\n1,Cy,2", "two columns called 'id'"),
         ("Name,ID\nIto, Ken,2041", "line 2: the row has more cells"),
         ('ID,Name\n2041,"Ken Ito\n2042,Al Ho\n2043,"Li, Bo"', "line 2: a quotation mark"),
@@ -132,3 +136,10 @@ def test_a_removed_student_keeps_their_work_and_can_come_back(course):
     course.run("remove", "12")
     imported(course, CLEAN)
     assert "back in the class: 12" in course.said and course.totals()["12"] == str(FULL)
+
+
+def test_students_who_only_look_odd_are_imported(course):
+    rows = "Name;Vorname;ID\nJohnson;John;2041\nHo;Al;aho\nSum;;2042"
+    assert [student[:3] for student in imported(course, rows)] == [
+        *(("2041", "John", "Johnson"), ("2042", None, "Sum"), ("aho", "Al", "Ho"))
+    ]

@@ -61,6 +61,7 @@ def test_times_are_read_in_the_classs_zone_unless_they_have_their_own(text):
     ("text", "zone", "in_utc"),
     [
         ("26-11-30 12:00", "UTC", "2026-11-30 12:00"),
+        ("27.11.26 12:00", "UTC", "2026-11-27 12:00"),
         ("11/30/26 12:00", "UTC", "2026-11-30 12:00"),
         ("2026-07-01 12:00 ET", BERLIN, "2026-07-01 16:00"),
         ("2026-07-01 12:00 PT", BERLIN, "2026-07-01 19:00"),
@@ -80,6 +81,7 @@ def test_short_years_and_names_of_zones(text, zone, in_utc):
         ("2/3/2026 9:00", "UTC", "order of day, month and year"),
         ("27-01-26 9:00", "UTC", "--date-order"),
         ("2026-02-03", "UTC", "not a date and time"),
+        ("0001-01-01T00:00:00", BERLIN, "not a date and time"),
         ("Friday 9:00", "UTC", "not a date and time"),
         ("3 Feb 26 9:00", "UTC", "not a date and time"),
         ("2026-02-03 9:00", None, "--timezone"),
@@ -119,6 +121,11 @@ def test_deadlines_and_the_classs_zone():
         "ID,Submitted at,Time zone\n2041,2026-02-03 21:35,UTC+05:30",
         "ID,Submitted at,Time zone\n2041,2026-02-03 08:05,Pacific Time (US & Canada)",
         "ID,Submitted at,Time zone\n2041,2026-02-03T16:05Z,ET",
+        "ID,Date,Time,AM/PM\n2041,2026-02-03 00:00:00,5:05,PM",
+        "ID,Date,Received at (latest)\n2041,2026-01-01 09:00,3. 2. 2026 17:05\n2042,NA,NA",
+        "ID,Submit by,Timestamp,Student time zone\n2041,2026-01-01 9:00,2026-02-03 11:05,ET",
+        "ID,submitted_at_utc\n2041,2026-02-03 16:05",
+        "ID,Date [ET],Time\n2041,2026-02-03,11:05",
         "ID,Submitted at (UTC)\n2041,2026-02-03 16:05",
     ],
 )
@@ -157,6 +164,8 @@ def test_a_replacement_keeps_the_time_until_it_has_one_of_its_own(collect, cours
         (f"Ito_002041_{FILE}", True),
         (f"Ken_Ito_2041_{FILE}", True),
         (f"2041_final_{FILE}", True),
+        ("Ito_2041_4_attention.ipynb", True),
+        ("Al Ho (2041).ipynb", False),
         (f"Ho_2041_{FILE}", False),
     ],
 )

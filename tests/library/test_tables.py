@@ -43,6 +43,12 @@ def test_what_excel_saves_in_each_part_of_the_world(tmp_path, encoding, in_ascii
         assert read(tmp_path / "a.csv", "\r\n".join(map(written, rows)).encode(saved)) == rows
 
 
+@pytest.mark.parametrize("text", ["José Muñoz\nAna Peña\nInés Núñez", "Gruß… schön", "Niccolò"])
+def test_a_few_western_names_stay_western(tmp_path, text):
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1252"))
+    assert read_text(tmp_path / "a.txt") == text
+
+
 @pytest.mark.parametrize("encoding", NAMES)
 def test_a_stray_byte_in_utf_8_garbles_nothing(tmp_path, encoding):
     (tmp_path / "a.txt").write_bytes("\n".join(NAMES[encoding]).encode() + b"\nRen\xe9 Roy\n")
@@ -54,15 +60,17 @@ def test_a_stray_byte_in_utf_8_garbles_nothing(tmp_path, encoding):
     ("content", "message"),
     [
         ("Name,ID\nIto, Ken,2041", "line 2: the row has more cells than the header, 3 against 2"),
-        ("Name,ID,Notes\nAl,1,late\nIto, Ken,2041,", "line 3: the row has more cells"),
+        ("Name,ID,Notes\nAl,1,late\nIto,Ken,2041,", "line 3: the row has more cells"),
         ("Name,ID,\nAl,1\nIto, Ken,2041", "line 3: the row has more cells"),
         ("ID,Name,Notes\n1,Al,\nKen,late", "line 3: the row has fewer cells"),
         ('ID,Name\n2041,"Ken Ito\n2042,Al Ho\n2043,"Li, Bo"', "line 2: a quotation mark"),
         ('ID,Name\n1,"Two\nlines"\n2041,"Ken Ito\n2042,Al Ho', "line 4: a quotation mark"),
         ('ID,Name\n2041,"Ken Ito\n2042,Al Ho\n2043,Bo Li"', "line 2: quotation marks join 3 lines"),
+        ('ID,Name\n1,"Bo\nLi"\n2041,"Ito, Ken\n2042, Al Ho"', "line 4: quotation marks join 2"),
+        ("Name,ID,Notes\nIto, Ken,2041", "line 2: a comma with a space after it"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(range(256)) * 9, "not plain text"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_table_with_two_readings_is_refused_at_the_line(tmp_path, content, message):
     with pytest.raises(MinibertError, match=message):

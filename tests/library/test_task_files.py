@@ -45,6 +45,8 @@ def lines(*objects):
         ("a.tsv", 'id\tlabel\tsentence\n1\tgood\tCafe\u0301, "really"\n2\tbad \tNo;  never\n'),
         ("a.csv", ',text,label\n0, "Café,\n""really""", good\n,text,label\n1,No; never,bad,,'),
         ("a.jsonl", lines(*({"Text": e.text, "label": e.label} for e in REVIEWS)) + "\n\n"),
+        ("a.json", json.dumps({"text": [e.text for e in REVIEWS], "label": ["good", "bad"]})),
+        ("a.csv", CLEAN.replace("No;", "\ufeffText,Label\nNo;")),
         ("a.json", json.dumps([{"text": e.text, "label": e.label} for e in REVIEWS], indent=1)),
     ],
 )
@@ -69,6 +71,10 @@ def test_a_stray_quotation_mark_in_research_data_swallows_no_rows(file):
             "a.iob2",
             "# text = x\n1\t#\tO\t-\n2\tOslo\tB-LOC\t-\n3\t#tag\tO\t-\n\n# new\n1\tHi\tO\t-\n",
         ),
+        ("a.conll", "token\ttag\n#\tO\nOslo\tB-LOC\n#tag\tO\n\nHi\tO"),
+        ("a.bio", "O\t#\nB-LOC\tOslo\nO\t#tag\n\nO\tHi"),
+        ("a.tsv", "0\t#\tO\tO\n1\tOslo\tB-LOC\tO\n2\t#tag\tO\tO\n\n0\tHi\tO\tO\n"),
+        ("a.csv", 'sentence,tags\n# Oslo #tag,"O,B-LOC,O"\nHi,O'),
         ("a.tsv", "#\tO\r\nOslo\tB-LOC\r\n#tag\tO\r\n\r\nHi\tO\r\n"),
         ("a.jsonl", lines(*({"tokens": e.words, "ner_tags": e.label} for e in SENTENCES))),
     ],
@@ -144,11 +150,15 @@ def test_the_split_ignores_order_and_case_and_keeps_copies_together(file):
         ("a.conll", "a O\nb\nc O", "line 2 has 1 columns"),
         ("a.csv", "review,sentiment,category\na,b,c", "'category' or 'sentiment'.*--label"),
         ("a.csv", "prompt,message,label\na,b,c", "the text may be 'prompt' or 'message'.*--pair"),
-        ("a.csv", "text,label,notes\nlong, but fair,pos\ngood,pos", "line 3: .*fewer cells"),
+        ("a.csv", "text,label,notes\nlong, but fair,pos", "line 2: a comma with a space"),
+        ("a.csv", "label,text,,\npos,long, but fair,", "line 2: a comma with a space"),
+        ("a.csv", "text,label\na,pos\nb,NA", "row 3 .*--unlabelled=NA"),
+        ("a.csv", "text,label\na,-1\nb,0.5\nc,2.5", "row 2 .*--unlabelled=-1"),
+        ("a.csv", "sentence_id,words,labels\n0,Al,B-PER\n0,ran,O", "a word a row"),
         (
             "a.csv",
             "text,label,notes\nlong, but fair,pos\ngood,pos,\nfine,pos,\nbad,neg,",
-            "row 2 .*'but fair', and the class 'pos' stands after it",
+            "line 2: a comma with a space after it",
         ),
         ("a.csv", "text,label\na,1\nb,-1\nc,0", "row 3 .*--unlabelled=none"),
         ("a.csv", "text,label\na,-1\nb,-1", "No row of .* has a label"),
@@ -376,3 +386,13 @@ def test_public_data_sets_as_they_are_published(file, name):
     assert read_examples(path) == (shape, [example])
     asked = read_examples(path, shape=shape, labelled=False)[1][-1]
     assert (asked.text, asked.pair, asked.label) == (example.text, example.pair, None)
+
+
+def test_rows_that_only_look_like_tags_or_a_header_are_examples(file):
+    assert labels_in(file("a.tsv", "text\tlabel\ngood\tM\nthin\tB\nfine\tM\n\n")) == ["M", "B", "M"]
+    quiz = "question,A,B,C,answer\nWhich?,sentence,label,class,B\nAnd?,x,y,z,A"
+    assert labels_in(file("a.csv", quiz)) == [1, 0]
+    assert labels_in(file("b.csv", 'label,text\npos,"Great\nI paid $1,200"\n1,Sum 42')) == [
+        "pos",
+        "1",
+    ]

@@ -7,16 +7,20 @@ from pathlib import Path
 from minibert.data.tables import fold
 from minibert.errors import MinibertError
 from minibert_course.grading.week.people import People, either
-from minibert_course.grading.week.roster import header_with, person_columns, persons_in
+from minibert_course.grading.week.roster import NO_VALUE, header_with, person_columns, persons_in
 from minibert_course.grading.week.tables import Table, read_table
 from minibert_course.grading.week.times import SHORT_DATE, TIME_OF_DAY, orders_of, read_time
 from minibert_course.grading.week.worksheet import Worksheet
+from minibert_course.grading.week.zones import zone_in
 
-# Of a header without its brackets. A column that fits the first wins over one that fits the second.
+# Of a header without brackets or zone. A column that fits the first pattern wins.
 TIME_HEADERS = (
-    re.compile(r"(?!.*(due|deadline|grade)).*(submi|handedin|handin|turnedin|uploaded|abgabe).*"),
+    re.compile(
+        r"(?!.*(due|deadline|grade|by$)).*(submi|hand(ed)?in|turnedin|upload|received|abgabe).*"
+    ),
     re.compile(r"timestamp|date(and)?(time)?|time|when"),
 )
+MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
 
 
 def by_participant(sheet: Worksheet, zone: str | None, order: str | None) -> dict[str, datetime]:
@@ -34,8 +38,8 @@ def by_student(
     known = header_with("id", "login", "email", "name", "last")
     table = read_table(path, known, needs="an ID, Email or Name column")
     columns = _time_columns(table)
-    in_header = re.search(r"\((.+)\)$", table.header[columns[-1]])
-    times = _times(table, columns, zone, order, stated=in_header[1] if in_header else "")
+    stated = zone_in(" ".join(table.header[column] for column in columns))
+    times = _times(table, columns, zone, order, stated=stated)
     table.tell(**person_columns(table), time=columns, zone=_zone_column(table))
     found: dict[str, datetime] = {}
     for row, person in persons_in(table).items():
@@ -53,20 +57,32 @@ def by_student(
 
 def _time_columns(table: Table) -> list[int]:
     """One with dates and times, or one of each."""
-    headers = [fold(header.split("(")[0]) for header in table.header]
+    headers = [fold(header.split("(")[0].replace(zone_in(header), "")) for header in table.header]
     dates: list[int] = []
     clocks: list[int] = []
     for pattern in TIME_HEADERS:
         more = [c for c, header in enumerate(headers) if pattern.fullmatch(header)]
         dates = dates or [c for c in more if any(map(_has_date, table.values(c)))]
         clocks = clocks or [c for c in more if any(map(TIME_OF_DAY.search, table.values(c)))]
-    fits = [c for c in clocks if c in dates] or clocks
+    fits = (
+        [c for c in clocks if c in dates and not _is_a_day(table, c)]
+        or [c for c in clocks if c not in dates]
+        or clocks
+    )
     if len(fits) > 1 or (len(dates) > 1 and fits and fits[0] not in dates):
         names = " or ".join(repr(table.header[c]) for c in sorted({*dates, *clocks}))
         raise MinibertError(f"In {table.path}, the time may be {names}. Delete the wrong column.")
     if not fits:
-        raise MinibertError(f"{table.path} needs a column of times. Head it Submitted at.")
-    return fits if fits[0] in dates else dates + fits
+        raise MinibertError(
+            f"{table.path} needs a column Submitted at, with times like 2027-02-01 17:00 in it."
+        )
+    half = [column for column, header in enumerate(headers) if header == "ampm"]
+    return (fits if fits[0] in dates else dates + fits) + half
+
+
+def _is_a_day(table: Table, column: int) -> bool:
+    """pandas writes a date alone with a time of midnight."""
+    return all(map(MIDNIGHT.search, filter(None, table.values(column))))
 
 
 def _has_date(text: str) -> bool:
@@ -75,18 +91,26 @@ def _has_date(text: str) -> bool:
 
 
 def _zone_column(table: Table) -> int | None:
-    return table.column("time zone", "tz", "zone", "UTC offset", "Zeitzone")
+    named = (
+        h for h in table.header if re.fullmatch(r".*(timezone|zeitzone|offset).*|tz|zone", fold(h))
+    )
+    return table.column(*named)
 
 
 def _times(
     table: Table, columns: list[int], zone: str | None, order: str | None, *, stated: str = ""
 ) -> dict[int, datetime]:
-    texts = {row: " ".join(cells[c] for c in columns) for row, cells in table.rows.items()}
+    texts = {}
+    for row, cells in table.rows.items():
+        first, *rest = (
+            cells[c] for c in columns if not NO_VALUE.fullmatch(cells[c]) or c == columns[0]
+        )
+        texts[row] = " ".join([MIDNIGHT.sub("", first) if rest else first, *rest]).strip()
     orders, zones, times = order or orders_of(texts.values()), _zone_column(table), {}
     for row, text in texts.items():
         beside = "" if zones is None else table.rows[row][zones]
         try:
-            if text.strip(" -"):
+            if text and not NO_VALUE.fullmatch(text):
                 times[row] = read_time(text, zone, orders=orders, stated=beside or stated)
         except MinibertError as error:
             raise MinibertError(f"{table.path}, row {row}: {error}") from None

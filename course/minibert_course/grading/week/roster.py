@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from minibert.data.tables import TOTAL, Known, fold
+from minibert.data.tables import Known, fold
 from minibert.errors import MinibertError
 from minibert_course.grading.week.classroom import Classroom
 from minibert_course.grading.week.people import NOT_IN_A_FILE_NAME, People, Person, either, named
@@ -26,7 +26,8 @@ HEADERS = {
     "nombre completo",
 }
 EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
-NO_VALUE = re.compile(r"#?N/A|n/a|NA|<NA>|NaN|nan|NULL|null|None|none|TBD|\W+")
+ROUNDED = re.compile(r"(?i)\d+([.,]\d+)?E\+\d+")
+NO_VALUE = re.compile(r"#?N/A|n/a|NA|<NA>|NaN|nan|NaT|NULL|null|None|none|TBD|\W+")
 
 
 def spellings(*kinds: str) -> list[str]:
@@ -71,7 +72,9 @@ def persons_in(table: Table) -> dict[int, Person]:
         # pandas writes 2041.0 in a column that has gaps, and NA or the like in the gaps.
         keys = {k: re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", v) for k, v in cells.items()}
         person = named(name, **{k: v for k, v in keys.items() if not NO_VALUE.fullmatch(v)})
-        if last or (first and first not in name):
+        if last or (
+            first and first not in name.replace(",", " ").split() and f"{first} " not in name
+        ):
             person.first, person.last = first, last or name
         not_a_student = not cells.get("canvas") or fold(person.name) == "teststudent"
         if not (canvas and not_a_student) and (person.name or person.keys):
@@ -158,30 +161,35 @@ def _with_ids(table: Table) -> dict[int, Person]:
     persons = persons_in(table)
     for person in persons.values():
         person.id = next(iter(person.keys.values()), "")
-    ids = [person.keys["id"] for person in persons.values() if "id" in person.keys]
+    ids = [person.id for person in persons.values()]
     numbers, with_digits, unspaced = (
         sum(bool(re.fullmatch(pattern, id)) for id in ids) >= len(ids) / 2
-        for pattern in (r"\d+", r".*\d.*", r"[^\s,]+")
+        for pattern in (r"\d+", r".*\d.*", r"\S+")
     )
     for number, person in persons.items():
-        id, problem = person.keys.get("id", ""), ""
-        nameless = not any(map(str.isalpha, person.name))
-        lacks_digits = not re.search(r"\d", id) and (numbers or (with_digits and nameless))
+        problem, id = "", person.id
+        rounded = [key for key in person.keys.values() if ROUNDED.fullmatch(key)]
+        is_odd = any(
+            (
+                re.search(r"^#|[,;]", id) or (unspaced and " " in id),
+                numbers and re.fullmatch(r"\d+([-/.]\d+){2}", id),  # the date of printing
+                with_digits and not re.search(r"\d", id) and not re.search(r"[^\W\d]", person.name),
+                not person.name and len(ids) > 1 and id == ids[-1] == str(len(ids) - 1) != "1",
+                any(
+                    re.fullmatch(r"(?i)(grand |sub)?totals?:?", cell) for cell in (id, person.name)
+                ),
+            )
+        )
         if not person.keys:
             problem = f"{person} has no id or email. Add one, or delete the row"
-        elif any(re.fullmatch(r"(?i)\d+([.,]\d+)?E\+\d+", key) for key in person.keys.values()):
-            problem = f"a spreadsheet rounded the id to {person.id}. Download the file again"
-        elif NOT_IN_A_FILE_NAME.search(person.id) or len(person.id) > 100:
-            problem = f"the id {person.id!r} cannot be the name of a folder"
+        elif rounded:
+            problem = f"a spreadsheet rounded the id to {rounded[0]}. Download the file again"
+        elif NOT_IN_A_FILE_NAME.search(id) or len(id) > 100:
+            problem = f"the id {id!r} cannot be the name of a folder"
         elif "@" not in person.keys.get("email", "@"):
             problem = f"{person.keys['email']!r} is no email address. Mend it, or empty the cell"
-        elif (id and (lacks_digits or (unspaced and re.search(r"[\s,]", id)))) or TOTAL.fullmatch(
-            " ".join(table.rows[number]).strip()
-        ):
-            problem = (
-                f"{person} is unlike the other students. Delete the row, or if it is right, head "
-                "the column of ids Username"
-            )
+        elif is_odd:
+            problem = f"{person} is unlike the other students. Mend the row, or delete it"
         if problem:
             raise MinibertError(f"{table.path}, row {number}: {problem}.")
     return persons

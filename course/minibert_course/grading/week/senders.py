@@ -60,7 +60,7 @@ def _from_lms(path: str, unit: str) -> Label | None:
         return Label(sender, found["file"], f"{found['prefix']}_file_/feedback.html")
     name = PurePosixPath(path).name
     found = ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name)
-    if found and found["upload"] != unit[:2]:  # as in Ito_2041_10_probing
+    if found and (found["upload"] or "x").zfill(2) != unit[:2]:  # as in Ito_2041_10_probing
         sender = Sender("canvas", found["id"], found.groupdict().get("name", ""))
         page = PurePosixPath(name).with_suffix(".html").name
         return Label(sender, found["file"], page, bool(found["late"]), int(found["upload"] or 0))
@@ -70,7 +70,7 @@ def _from_lms(path: str, unit: str) -> Label | None:
 def _clues(path: str, unit: str) -> list[str]:
     """Its folders, and then what its name has besides the unit's."""
     *folders, name = path.split("/")
-    stem = re.sub(r"(\s*\(\d+\))?(\.ipynb)?\.\w+$", "", name, flags=re.IGNORECASE)
+    stem = re.sub(r"(\s*\(\d\d?\))?(\.ipynb)?\.\w+$", "", name, flags=re.IGNORECASE)
     parts = [re.sub(re.escape(unit), "", part, flags=re.IGNORECASE) for part in (*folders, stem)]
     return [part.strip(" _-.") for part in parts if part.strip(" _-.")]
 
@@ -81,8 +81,8 @@ def _plain(path: str, clues: list[str], unit: str, people: People) -> Label:
         return Label(Sender("", known[0]), name)
     if people.have_roster:
         # A number alone, as in hw_1, is no evidence unless it is long.
-        words = [word for clue in clues for word in re.split(r"[\s_-]+", clue)]
-        words = [w for w in words if len(w) > 3 or not w.isdigit()]
+        words = [word for clue in clues for word in re.split(r"[\s_()-]+", clue)]
+        words = [w for w in words if len(w) > 3 or (w and not w.isdigit())]
         keyed = {word: people.by_key(clue_from(word)) for word in words}
         ids = {person.id for found in keyed.values() for person in found}
         # A name beside the id must not be another student's.

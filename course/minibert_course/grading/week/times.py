@@ -34,9 +34,9 @@ def read_time(
 
     `orders` are those that its column allows, or the one that the instructor gave.
     """
-    rest, named = split_zone(text.strip())
+    rest, named = split_zone(re.sub(r"(\d)\. (\d\d?)\. (\d+)\.?", r"\1.\2.\3", text.strip()))
     moment = _parse(_with_plain_date(rest, orders)) if TIME_OF_DAY.search(text) else None
-    if moment is None:
+    if moment is None or not 2000 <= moment.year < 2100:
         raise MinibertError(f"{text!r} is not a date and time. Write it like 2027-02-01 17:00.")
     if moment.tzinfo is None:
         if not (name := named or stated or zone):
@@ -68,7 +68,8 @@ def _readings(date: re.Match[str], *, given: bool = False) -> dict[str, str]:
                 readings[order] = f"{int(day)} {month} {'20' * near}{year}"
             elif 0 < int(month) <= 12:
                 readings[order] = f"{'20' * near}{year}-{month:0>2}-{day:0>2}"
-    return readings
+    is_german = date[2] == "." and "DMY" in readings and not given
+    return {"DMY": readings["DMY"]} if is_german else readings
 
 
 def _with_plain_date(text: str, orders: str | list[str]) -> str:

@@ -37,6 +37,20 @@ def split_zone(text: str) -> tuple[str, str]:
     return text, ""
 
 
+def zone_in(header: str) -> str:
+    """The zone that a column's header names, as in "Submitted (UTC)", or nothing."""
+    for word in re.findall(r"[A-Za-z]+(?:/\w+)+|[A-Za-z]+(?:[+-][\d:]+)?", header):
+        is_short = word.isupper() and (word in _abbreviations() or re.fullmatch("[ECMP]T", word))
+        is_long = "/" in word and word.lower() in _zones()
+        if (
+            is_short
+            or is_long
+            or re.match(r"(?i)(UTC|GMT|Eastern|Central|Mountain|Pacific)\b", word)
+        ):
+            return word
+    return ""
+
+
 def zone_at(name: str, moment: datetime, own: str | None) -> tzinfo:
     """What `name` means at a local `moment`, in a class whose zone is `own`."""
     if offset := OFFSET.fullmatch(name):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from minibert.bert import Bert, fill_mask
     from minibert.canine import Canine
-    from minibert.checkpoints import export, load, save
+    from minibert.checkpoints.loading import export, load, save
     from minibert.config import (
         BertConfig,
         CanineConfig,

@@ -11,6 +11,13 @@ class UnavailableError(MinibertError):
     """A download could not be had. Lessons catch this and go on with a stand-in."""
 
 
+class PlainMessage(Exception):
+    """Stops the cell as any error does, but Jupyter shows the message with no traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return str(self).splitlines()
+
+
 def file_trouble(error: OSError) -> str:
     return f"{error}. Check the path, its permissions and the free space."
 

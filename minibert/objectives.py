@@ -11,14 +11,14 @@ from jaxtyping import Bool, Int
 from torch import Tensor
 
 from minibert.bert import Bert
-from minibert.cross_entropy import IGNORE, summed
 from minibert.data.tokenized import TokenizedText
-from minibert.devices import CPU, send, send_batch
 from minibert.elmo import Elmo
 from minibert.gpt import Gpt
 from minibert.spelling import SpellingTokenizer, spell
 from minibert.tokenizer import CLS, SEP, Tokenizer
 from minibert.ulmfit import AwdLstm
+from minibert.utils.cross_entropy import IGNORE, summed
+from minibert.utils.devices import CPU, send, send_batch
 
 __all__ = ["IGNORE", "bert_loss", "elmo_loss", "gpt_loss", "mask_tokens"]
 

@@ -14,11 +14,11 @@ import torch
 from minibert.canine import Canine
 from minibert.characters import MARKS, CharacterTokenizer
 from minibert.config import CanineConfig
-from minibert.cross_entropy import IGNORE, summed
 from minibert.data.tokenized import TokenizedText
-from minibert.devices import CPU, send_batch
 from minibert.objectives import MASK_RATE, UNKNOWN, Batch, Losses
 from minibert.tokenizer import CLS, MASK, SEP, Piece
+from minibert.utils.cross_entropy import IGNORE, summed
+from minibert.utils.devices import CPU, send_batch
 
 __all__ = ["character_loss", "mask_characters", "mask_subwords", "subword_loss"]
 

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import ipywidgets
 
-from minibert_course.views import live
+from minibert_course.views.widgets import live
 
 
 def driven(widget, *arguments, **options):

@@ -14,7 +14,7 @@ from contextlib import closing
 from sqlalchemy import Engine, event
 
 from minibert_course.cli import main
-from minibert_course.transaction import LOCK
+from minibert_course.common.transaction import LOCK
 
 CHANGES = {"os.rename", "os.mkdir", "os.remove", "os.rmdir", "os.truncate", "shutil.rmtree"}
 FAULTS = {

@@ -7,9 +7,9 @@ from copy import deepcopy
 import docx
 
 from helpers import ROOT, cell
-from minibert_course.logs.glossary import known_questions, terms_asked_about
-from minibert_course.logs.reading import read_document
-from minibert_course.logs.readings import Readings
+from minibert_course.logs.cards import Cards
+from minibert_course.logs.parsed_log import read_document
+from minibert_course.logs.parsing.glossary import known_questions, terms_asked_about
 
 EXAMPLES = ROOT / "tests" / "logs" / "examples"
 LABELS = tomllib.loads((EXAMPLES / "expected.toml").read_text("utf-8"))
@@ -25,7 +25,7 @@ def example(name):
 
 
 def read(text, log=None):
-    return read_document(text, Readings(), log)
+    return read_document(text, Cards(), log)
 
 
 def facts_labelled(label):

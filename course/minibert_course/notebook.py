@@ -9,21 +9,12 @@ from IPython.display import HTML, Markdown, display
 
 from minibert.data.documents import held_out_sentences, labelled_reviews
 from minibert.errors import MinibertError, file_trouble
-from minibert_course.bias.measures import job_leanings, preference, pronoun_odds
-from minibert_course.bias.planted import learned_skew, planted_corpus, tiny_model
-from minibert_course.bias.sets import TEMPLATES, crows_pairs, occupations, winogender
-from minibert_course.experiments import sweep
-from minibert_course.experiments.claims import Claim, claims_table
-from minibert_course.experiments.corpus import course_corpus
-from minibert_course.experiments.findings import Finding, findings_table, with_my_model
-from minibert_course.experiments.runner import Experiment
-from minibert_course.lab import put_commands_on_path
-from minibert_course.my_model import choose_my_model, my_model, pack_my_model
-from minibert_course.noise import with_typos
-from minibert_course.pinned_checks import checks_in_force
-from minibert_course.profiles import profile, sized
-from minibert_course.senses import word_senses
-from minibert_course.stand_ins import (
+from minibert_course.autograde.pinned_checks import checks_in_force
+from minibert_course.common.profiles import profile, sized
+from minibert_course.common.syllabus import find_work
+from minibert_course.data.bias_sets import TEMPLATES, crows_pairs, occupations, winogender
+from minibert_course.data.senses import word_senses
+from minibert_course.data.stand_ins import (
     encyclopedia_text,
     example_trees,
     model_or_stand_in,
@@ -32,22 +23,31 @@ from minibert_course.stand_ins import (
     task_or_stand_in,
     treebank_or_stand_in,
 )
-from minibert_course.syllabus import find_work
+from minibert_course.data.typos import with_typos
+from minibert_course.experiments import sweep
+from minibert_course.experiments.bias_scores import job_leanings, preference, pronoun_odds
+from minibert_course.experiments.claims import Claim, claims_table
+from minibert_course.experiments.corpus import course_corpus
+from minibert_course.experiments.findings import Finding, findings_table, with_my_model
+from minibert_course.experiments.planted_corpus import learned_skew, planted_corpus, tiny_model
+from minibert_course.experiments.runner import Experiment
 from minibert_course.views.arcs import show_tree
-from minibert_course.views.canine_shapes import shapes_widget
+from minibert_course.views.bertviz_views import show_heads
 from minibert_course.views.diagrams import show_bert_input, show_transformer
 from minibert_course.views.estimates import show_intervals, show_points
-from minibert_course.views.explorer import explorer_widget
 from minibert_course.views.head_plots import show_by_layer, show_head_clusters, show_head_grid
-from minibert_course.views.heads import show_heads
-from minibert_course.views.influence import influence_widget
 from minibert_course.views.plots import show_curves, show_lines, show_maps, show_panels, show_seeds
-from minibert_course.views.progress import progress
-from minibert_course.views.rates import rates_widget
-from minibert_course.views.sampling import sampling_widget
-from minibert_course.views.splits import split_widget
 from minibert_course.views.style import use_style
 from minibert_course.views.training_run import training_run
+from minibert_course.views.widgets.canine_shapes import shapes_widget
+from minibert_course.views.widgets.explorer import explorer_widget
+from minibert_course.views.widgets.influence import influence_widget
+from minibert_course.views.widgets.rates import rates_widget
+from minibert_course.views.widgets.sampling import sampling_widget
+from minibert_course.views.widgets.splits import split_widget
+from minibert_course.workspace.lab import put_commands_on_path
+from minibert_course.workspace.my_model import choose_my_model, my_model, pack_my_model
+from minibert_course.workspace.progress import progress
 
 __all__ = [
     "TEMPLATES",
@@ -139,7 +139,7 @@ def show_source(function: Any) -> None:
 def hand_in(unit: str) -> None:
     """Save this notebook, check it, and link the file to upload."""
     if not _checks.being_graded():
-        from minibert_course.grading.hand_in import from_notebook  # nbgrader is slow to import
+        from minibert_course.workspace.hand_in import from_notebook  # nbgrader is slow to import
 
         try:
             display(HTML(from_notebook(find_work(unit))))

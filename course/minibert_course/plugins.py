@@ -13,9 +13,9 @@ from traitlets.config import Config
 
 __all__ = ["KeepSecrets", "LatePolicy", "SaveGrades", "guard"]
 
-STOCK = "minibert_course.grading.week.stock_commands"
+STOCK = "minibert_course.classroom.stock_nbgrader.commands"
 FORMGRADER = "nbgrader.server_extensions.formgrader.base"
-TEMPLATES = Path(__file__).parent / "grading" / "week" / "templates"
+TEMPLATES = Path(__file__).parent / "classroom" / "stock_nbgrader" / "templates"
 
 
 class LatePolicy(LateSubmissionPlugin):
@@ -43,7 +43,7 @@ def guard(c: Config) -> None:
     c.ExchangeFactory.release_assignment = f"{STOCK}.ReleaseAssignment"
     c.ExchangeFactory.collect = f"{STOCK}.Collect"
     if base := sys.modules.get(FORMGRADER):  # it is serving, and has no setting for its totals
-        from minibert_course.grading.week.formgrader import WithPenalties
+        from minibert_course.classroom.stock_nbgrader.formgrader import WithPenalties
 
         vars(base)["NbGraderAPI"] = WithPenalties
         theirs = Path(str(base.__file__)).with_name("templates")

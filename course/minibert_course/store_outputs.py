@@ -11,8 +11,8 @@ from PIL import Image
 
 from minibert.cli import new_app, run_app
 from minibert.errors import MinibertError
-from minibert_course.files import course_file, notebook_bytes, read_notebook
-from minibert_course.syllabus import find_unit
+from minibert_course.common.files import course_file, notebook_bytes, read_notebook
+from minibert_course.common.syllabus import find_unit
 
 UNSTORED_TAG = "third-party-text"
 WIDGET = "application/vnd.jupyter.widget-view+json"

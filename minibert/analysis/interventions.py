@@ -10,11 +10,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from minibert.analysis.rows import Text, outputs, require_bert, row_of
-from minibert.devices import device_of
 from minibert.errors import MinibertError
-from minibert.modes import evaluating
 from minibert.objectives import MASK_RATE
 from minibert.tokenizer import Tokenizer, listed
+from minibert.utils.devices import device_of
+from minibert.utils.modes import evaluating
 
 
 @contextmanager

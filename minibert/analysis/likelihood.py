@@ -1,14 +1,11 @@
-"""How likely a model finds a text, and what can be asked of it with that alone."""
-
-from collections.abc import Sequence
+"""How likely a masked language model finds a text."""
 
 import torch
 
 from minibert.analysis.rows import inputs_of
 from minibert.bert import Bert
-from minibert.devices import device_of
-from minibert.gpt import Gpt
 from minibert.tokenizer import Tokenizer
+from minibert.utils.devices import device_of
 
 
 @torch.no_grad()
@@ -36,25 +33,3 @@ def pseudo_log_likelihood(
     shown = torch.where(hidden, tokenizer.mask_id, ids).to(device)
     states = model(shown, token_type_ids=segments.expand_as(shown).to(device)).last_hidden_state
     return float(model.token_logits(states[rows, asked]).log_softmax(-1)[rows, ids[asked]].sum())
-
-
-@torch.no_grad()
-def zero_shot_sentiment(
-    model: Gpt, tokenizer: Tokenizer, reviews: Sequence[tuple[str, bool]]
-) -> float:
-    """The percentage of (text, is favourable) that a language model sorts rightly, with no tuning.
-
-    GPT's heuristic (section 5) appends "very" and compares "positive" with "negative". Departures:
-    we append "It is very" and compare "good" with "bad", words that a small corpus teaches. And a
-    text counts as favourable if it is above the median, since any model leans to one of the words.
-    """
-    good, bad = (tokenizer.encode(word)[0] for word in (" good", " bad"))
-    leanings = []
-    for text, _ in reviews:
-        ids = tokenizer.encode(f" {text} It is very")[-model.config.max_length :]
-        state = model(torch.tensor([ids], device=device_of(model))).last_hidden_state[0, -1]
-        logits = model.token_logits(state)
-        leanings.append(logits[good] - logits[bad])
-    leaning = torch.stack(leanings).cpu()
-    favourable = torch.tensor([label for _, label in reviews])
-    return 100 * float(((leaning > leaning.median()) == favourable).float().mean())

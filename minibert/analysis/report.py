@@ -12,11 +12,11 @@ from minibert.analysis.findings import POSITIONAL, UNTRAINED, Comparison
 from minibert.analysis.maps import head_name
 from minibert.analysis.surveying import Survey
 from minibert.bert import Bert
-from minibert.checkpoints import load
+from minibert.checkpoints.loading import load
 from minibert.data import read_treebank, samples
-from minibert.devices import find_device
 from minibert.errors import UnavailableError
 from minibert.tokenizer import Tokenizer
+from minibert.utils.devices import find_device
 
 RELATIONS_SHOWN = 12
 

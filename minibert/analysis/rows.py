@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from minibert.bert import Bert
-from minibert.devices import device_of
 from minibert.errors import MinibertError
-from minibert.modes import evaluating
 from minibert.tokenizer import CLS, SEP, UNK, Inputs, Tokenizer
+from minibert.utils.devices import device_of
+from minibert.utils.modes import evaluating
 
 POSITIONS_AT_ONCE = 512
 NO_WORD = -1
@@ -23,7 +23,7 @@ NO_WORD = -1
 Text = str | Sequence[str]  # a string is cut into words at its spaces
 
 
-class Row(NamedTuple):
+class EncodedSentence(NamedTuple):
     ids: Tensor
     word_ids: Tensor  # the word of each position, and NO_WORD at a mark that was not written
     segments: Tensor
@@ -31,7 +31,7 @@ class Row(NamedTuple):
     in_text: Tensor  # False at every [CLS] and [SEP]
 
 
-def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> Row:
+def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> EncodedSentence:
     """A word that gives no piece, such as an invisible one, is read as an unknown token."""
     pieces = [
         (piece.id, index)
@@ -49,7 +49,9 @@ def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> Row:
     at_sep = torch.tensor([id in marks[1:] for id, _ in pieces])
     in_text = torch.tensor([id not in marks for id, _ in pieces])
     in_second = at_sep.cumsum(dim=0) > at_sep.long()  # a [SEP] belongs to the text that it ends
-    return Row(ids, word_ids, (in_second & _has_segments(model)).long(), at_sep, in_text)
+    return EncodedSentence(
+        ids, word_ids, (in_second & _has_segments(model)).long(), at_sep, in_text
+    )
 
 
 def inputs_of(model: Any, tokenizer: Tokenizer, text: str) -> Inputs:
@@ -72,7 +74,7 @@ def fits(model: Any, tokenizer: Tokenizer, text: Text) -> bool:
 
 @torch.no_grad()
 def outputs(
-    model: Any, rows: Sequence[Row], *, attentions: bool = False
+    model: Any, rows: Sequence[EncodedSentence], *, attentions: bool = False
 ) -> Iterator[tuple[int, Tensor]]:
     """Each row's index, the shortest rows first, and what the model made of it, on the CPU.
 

@@ -12,17 +12,17 @@ from tqdm import tqdm
 
 from minibert.analysis.likelihood import pseudo_log_likelihood
 from minibert.bert import Bert
-from minibert.checkpoints import load
+from minibert.checkpoints.loading import load
 from minibert.data import samples
 from minibert.data.documents import held_out_sentences
 from minibert.data.treebanks import tagging_task
-from minibert.devices import device_of, find_device
 from minibert.errors import MinibertError, UnavailableError
-from minibert.modes import seeded
 from minibert.objectives import Batch
 from minibert.tasks import Task, TaskModel, task_model
 from minibert.tokenizer import UNK, Tokenizer
 from minibert.training import parameter_groups, train, trapezoid
+from minibert.utils.devices import device_of, find_device
+from minibert.utils.modes import seeded
 
 SENTENCES, PAIRS_PER_PHENOMENON = 300, 15
 TAGGED_SENTENCES, TAGGING_SEEDS = 50, 3

@@ -17,8 +17,8 @@ from minibert.analysis.rows import outputs, require_bert, row_of
 from minibert.analysis.tallies import DIRECTIONS, FURTHEST_OFFSET, tally
 from minibert.data.treebanks import Sentence
 from minibert.errors import MinibertError, require_choice
-from minibert.folders import cache_folder, write_file
 from minibert.tokenizer import Tokenizer
+from minibert.utils.folders import cache_folder, write_file
 
 FORMAT = 2  # raise it whenever a tally changes, and the old cache is passed over
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from minibert.analysis.maps import between_words, divergences, entropy, map_types, shares, strongest
-from minibert.analysis.rows import Row
+from minibert.analysis.rows import EncodedSentence
 from minibert.analysis.trees import best_trees, linked
 from minibert.data.treebanks import Sentence
 
@@ -19,7 +19,9 @@ FURTHEST_OFFSET = 32
 Tally = Iterator[tuple[str, Tensor]]
 
 
-def tally(sentence: Sentence, row: Row, maps: Tensor, *, number: int, trees: bool) -> Tally:
+def tally(
+    sentence: Sentence, row: EncodedSentence, maps: Tensor, *, number: int, trees: bool
+) -> Tally:
     length, kinds = len(row.ids), _kinds(sentence, row)
     yield "count/sentences", torch.tensor(1)
     yield "count/positions", torch.tensor(length)
@@ -40,7 +42,7 @@ def tally(sentence: Sentence, row: Row, maps: Tensor, *, number: int, trees: boo
             yield from _trees(words, children, heads, root=sentence.heads.index(None))
 
 
-def _kinds(sentence: Sentence, row: Row) -> dict[str, Tensor]:
+def _kinds(sentence: Sentence, row: EncodedSentence) -> dict[str, Tensor]:
     relations = [relation.partition(":")[0] for relation in sentence.relations]
     of_words = {
         "punctuation": [word in (".", ",") for word in sentence.words],

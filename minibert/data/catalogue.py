@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from minibert.errors import MinibertError, UnavailableError, require_choice
-from minibert.folders import cache_folder
+from minibert.utils.folders import cache_folder
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,7 +32,7 @@ csv.field_size_limit(LARGEST_FILE_MB * 10**6)
 Known = Callable[[list[str]], int]  # how many of a row's cells are the names of wanted columns
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     number: int  # as a spreadsheet counts
     line: int  # as a text editor does
     cells: list[str]
@@ -56,14 +56,14 @@ def tell_columns(path: Path, header: Iterable[str], taken: Mapping[str, Sequence
     log.info("In %s: %s.%s", path, ", ".join(said), rest)
 
 
-def table_rows(path: Path, known: Known, *, needs: str, header: str = "") -> Iterator[Row]:
+def table_rows(path: Path, known: Known, *, needs: str, header: str = "") -> Iterator[TableRow]:
     """The header, and then each row, all of one width. `header` is for a file that has none.
 
     Titles, empty rows, copies of the header and a last row of totals are left out.
     """
     is_workbook = path.suffix.lower() == ".xlsx" or zipfile.is_zipfile(path)
     rows = _workbook(path, known) if is_workbook else _delimited(path, known, header)
-    if not known((top := next(rows, Row(1, 1, []))).cells):
+    if not known((top := next(rows, TableRow(1, 1, []))).cells):
         begins = f"it begins {', '.join(top.cells)[:200]!r}" if top.cells else "it is empty"
         raise NoHeader(f"{path} has no header row with {needs}: {begins}.")
     names = [name.strip() for name in top.cells]
@@ -94,17 +94,17 @@ def table_rows(path: Path, known: Known, *, needs: str, header: str = "") -> Ite
         yield row._replace(cells=row.cells[: len(names)])
 
 
-def _is_copy(row: Row, header: list[str]) -> bool:
+def _is_copy(row: TableRow, header: list[str]) -> bool:
     return all(
         fold(cell[:200]) == name for cell, name in zip(row.cells, header, strict=False)
     ) and (len(row.cells) >= len(header))
 
 
-def _any(row: Row, *, after: int = 0) -> bool:
+def _any(row: TableRow, *, after: int = 0) -> bool:
     return any(map(str.strip, row.cells[after:]))
 
 
-def _ragged(path: Path, row: Row, width: int) -> MinibertError:
+def _ragged(path: Path, row: TableRow, width: int) -> MinibertError:
     remedy = "Give it an empty cell for each that it lacks, or delete it."
     if more := len(row.cells) > width:
         remedy = "Put a cell that holds the separator in double quotes."
@@ -114,7 +114,7 @@ def _ragged(path: Path, row: Row, width: int) -> MinibertError:
     )
 
 
-def _delimited(path: Path, known: Known, header: str) -> Iterator[Row]:
+def _delimited(path: Path, known: Known, header: str) -> Iterator[TableRow]:
     """The header is the first line, and the separator, that give two known names, or one."""
     with open_text(path.open("rb"), path) as file:
 
@@ -140,7 +140,7 @@ def _delimited(path: Path, known: Known, header: str) -> Iterator[Row]:
         tabs = (line.count("\t") + 1 for line in lines(-below) if line.strip())
         if separator == "\t" and all(count == width for count in tabs):
             for number, line in enumerate(lines(-below), start=first):
-                yield Row(number, number, [*map(_unquoted, line.rstrip("\n").split("\t"))])
+                yield TableRow(number, number, [*map(_unquoted, line.rstrip("\n").split("\t"))])
         else:
             yield from _quoted_rows(path, lines(-below), separator, width, first)
 
@@ -152,7 +152,7 @@ def _unquoted(cell: str) -> str:
 
 def _quoted_rows(
     path: Path, lines: Iterator[str], separator: str, width: int, first: int
-) -> Iterator[Row]:
+) -> Iterator[TableRow]:
     after_quote = re.compile(rf'(?<!")((?:"")*") +(?=[{separator}]|$)')
     taken: list[str] = []  # the lines of the row in hand
 
@@ -179,7 +179,7 @@ def _quoted_rows(
                 )
             bare = is_tight and ", " in taken[0] and re.sub(r'"[^"]*"', "x", "".join(taken))
             cut = bare and re.search(r"\S, +\S", bare) and re.search(r",[^\s,]", bare)
-            yield Row(number, line, cells, bool(cut))
+            yield TableRow(number, line, cells, bool(cut))
             line += len(taken)
             taken.clear()
     except csv.Error:
@@ -204,7 +204,7 @@ def _are_rows(lines: list[str], separator: str, width: int) -> bool:
     return len(kinds) == 1
 
 
-def _workbook(path: Path, known: Known) -> Iterator[Row]:
+def _workbook(path: Path, known: Known) -> Iterator[TableRow]:
     """The sheet that was open, or else the first that has a header."""
     import openpyxl  # slow to import
 
@@ -216,7 +216,9 @@ def _workbook(path: Path, known: Known) -> Iterator[Row]:
         book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), data_only=True, read_only=True)
         for sheet in sorted(book.worksheets, key=lambda sheet: sheet is not book.active):
             sheet.reset_dimensions()  # some programs state them wrongly
-            rows = (Row(n, n, [*map(_shown, row)]) for n, row in enumerate(sheet.rows, start=1))
+            rows = (
+                TableRow(n, n, [*map(_shown, row)]) for n, row in enumerate(sheet.rows, start=1)
+            )
             top = list(islice(rows, LINES_TO_THE_HEADER))
             header = max(top, key=lambda row: (min(2, known(row.cells)), _any(row)), default=None)
             if header and (known(header.cells) or len(book.worksheets) == 1):

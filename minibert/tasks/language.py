@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minibert.devices import device_of
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
-from minibert.modes import evaluating, seeded
 from minibert.objectives import Batch, gpt_loss, shifted
 from minibert.tasks.tuning import usual_rate
 from minibert.tokenizer import Tokenizer, listed
 from minibert.training import layer_rates, slanted_triangle, train
 from minibert.ulmfit import AwdLstm
+from minibert.utils.devices import device_of
+from minibert.utils.modes import evaluating, seeded
 
 OneWay = TypeVar("OneWay", Gpt, AwdLstm)
 WINDOW = 64

@@ -9,18 +9,18 @@ import torch
 from torch import Tensor, nn
 
 from minibert.architectures import architecture_of
-from minibert.cross_entropy import IGNORE, summed
 from minibert.data.examples import Example
-from minibert.devices import send_batch
 from minibert.elmo import LayerMix
 from minibert.encoder import initialise
 from minibert.errors import MinibertError
-from minibert.modes import evaluating
 from minibert.objectives import Batch, Losses
 from minibert.tasks import metrics
 from minibert.tasks.layout import Layout, Row
 from minibert.tokenizer import Tokenizer
 from minibert.ulmfit import concat_pool
+from minibert.utils.cross_entropy import IGNORE, summed
+from minibert.utils.devices import send_batch
+from minibert.utils.modes import evaluating
 
 POOLINGS = ("first", "last", "mean", "concat")
 POSITIONS_AT_ONCE = 4096

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from minibert.cross_entropy import IGNORE
 from minibert.data.examples import WORD, Example
 from minibert.errors import MinibertError
 from minibert.objectives import Batch
 from minibert.tasks.model import Item, Prediction, TaskModel
+from minibert.utils.cross_entropy import IGNORE
 
 LONGEST_ANSWER = 30  # in tokens, as in the authors' code
 LONGEST_ANSWER_IN_CHARACTERS = 150

@@ -10,16 +10,16 @@ from typing import Any
 
 import safetensors.torch
 
-from minibert import huggingface
 from minibert.bert import Bert
-from minibert.checkpoints import load, reading, write_checkpoint, write_export
+from minibert.checkpoints import huggingface
+from minibert.checkpoints.huggingface import Weights
+from minibert.checkpoints.loading import load, reading, write_checkpoint, write_export
+from minibert.checkpoints.sources import WEIGHTS, locate
 from minibert.data.examples import SCORING
 from minibert.errors import MinibertError
-from minibert.folders import new_folder, write_file, write_json
-from minibert.huggingface import Weights
-from minibert.sources import WEIGHTS, locate
 from minibert.tasks.model import Spec, TaskModel
 from minibert.tasks.shapes import MODELS
+from minibert.utils.folders import new_folder, write_file, write_json
 
 FORMAT = 1
 TASK, HEAD = "task.json", "head.safetensors"

@@ -12,14 +12,14 @@ import torch
 from minibert.architectures import Model, architecture_of
 from minibert.config import TransformerConfig
 from minibert.data.examples import CLASSIFYING, SCORING, Task
-from minibert.devices import device_of
 from minibert.errors import MinibertError
-from minibert.modes import seeded
 from minibert.objectives import Batch
 from minibert.tasks.model import Item, Spec, TaskModel
 from minibert.tasks.shapes import MODELS
 from minibert.tokenizer import Tokenizer
 from minibert.training import Step, layer_rates, slanted_triangle, train, unfreeze_top
+from minibert.utils.devices import device_of
+from minibert.utils.modes import seeded
 
 EPOCHS, FEWEST_STEPS = 3, 60
 BATCHES_SORTED_TOGETHER = 16

@@ -1,11 +1,11 @@
 """The training loop, pre-training built on it, and ways to tune without forgetting."""
 
-from minibert.devices import find_device, find_precision
 from minibert.training.corpus import Corpus, open_corpus, prepare
 from minibert.training.loop import Step, train, trapezoid
 from minibert.training.optimizer import parameter_groups
 from minibert.training.pretraining import Pretraining
 from minibert.training.transfer import layer_rates, slanted_triangle, unfreeze_top, untrained
+from minibert.utils.devices import find_device, find_precision
 
 __all__ = [
     "Corpus",

@@ -19,8 +19,8 @@ from minibert.data.documents import default_documents, split_documents
 from minibert.data.readers import find_sources, stream_documents
 from minibert.data.tokenized import TokenizedText, tokenize
 from minibert.errors import MinibertError
-from minibert.folders import cache_folder, lock_on
 from minibert.tokenizer import Tokenizer
+from minibert.utils.folders import cache_folder, lock_on
 
 FORMAT = 2  # raise it with any change to how text is read, split or tokenized
 TOKENIZER_CHARACTERS = 10_000_000  # more text hardly changes a vocabulary of this size

@@ -12,8 +12,8 @@ import torch
 from filelock import Timeout
 
 from minibert.errors import MinibertError
-from minibert.folders import lock_on, require_unused
 from minibert.training.record import RESUME, read_record
+from minibert.utils.folders import lock_on, require_unused
 
 OUT_OF_MEMORY = ("out of memory", "DefaultCPUAllocator")  # torch raises a plain RuntimeError
 

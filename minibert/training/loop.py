@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from minibert.devices import autocast, device_of, find_precision, send_batch
 from minibert.errors import MinibertError
 from minibert.objectives import Batch, Losses, label_count
 from minibert.training import parallel
 from minibert.training.optimizer import Optimizer, restore, state_of
+from minibert.utils.devices import autocast, device_of, find_precision, send_batch
 
 
 @dataclass(frozen=True)

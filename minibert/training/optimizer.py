@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from minibert.devices import find_precision
 from minibert.encoder import Block
+from minibert.utils.devices import find_precision
 
 MUON_MOMENTUM = 0.95
 

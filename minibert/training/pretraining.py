@@ -8,13 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from minibert.architectures import Model, architecture
-from minibert.devices import device_of, send_batch
 from minibert.errors import MinibertError
-from minibert.modes import evaluating, seeded
 from minibert.objectives import IGNORE, UNKNOWN, Batch
 from minibert.training.baselines import Counts
 from minibert.training.corpus import Corpus
 from minibert.training.head_start import start_at_frequencies, start_heads_local
+from minibert.utils.devices import device_of, send_batch
+from minibert.utils.modes import evaluating, seeded
 
 HELD_OUT_TOKENS = 32_768
 SHORTEST_LENGTH = 8

@@ -15,11 +15,11 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from minibert.architectures import Model
-from minibert.checkpoints import write_checkpoint
+from minibert.checkpoints.loading import write_checkpoint
 from minibert.errors import MinibertError
-from minibert.folders import write_file, write_json
 from minibert.tokenizer import Tokenizer
 from minibert.training.loop import Step
+from minibert.utils.folders import write_file, write_json
 
 FORMAT = 1
 RESUME, RECORD = "resume.safetensors", "run.json"

@@ -15,13 +15,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from minibert.analysis.likelihood import zero_shot_sentiment
 from minibert.architectures import Model, architecture
-from minibert.checkpoints import write_checkpoint
+from minibert.checkpoints.loading import write_checkpoint
 from minibert.data.samples import short_reviews
-from minibert.devices import describe, find_device, find_precision
 from minibert.errors import MinibertError
-from minibert.folders import write_file, write_json
 from minibert.gpt import Gpt
 from minibert.objectives import Batch
 from minibert.training import parallel
@@ -40,6 +37,9 @@ from minibert.training.record import (
     read_record,
     save_run,
 )
+from minibert.training.zero_shot import zero_shot_sentiment
+from minibert.utils.devices import describe, find_device, find_precision
+from minibert.utils.folders import write_file, write_json
 
 EVALUATIONS = 10
 SENTIMENT_REVIEWS = 1000

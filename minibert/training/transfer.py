@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 from minibert.architectures import Model, architecture_of
-from minibert.devices import device_of
 from minibert.errors import MinibertError
-from minibert.modes import seeded
 from minibert.training.head_start import start_heads_local
 from minibert.training.optimizer import with_weight_decay
+from minibert.utils.devices import device_of
+from minibert.utils.modes import seeded
 
 Layers = Sequence[Sequence[Tensor]]
 AnyModel = TypeVar("AnyModel", bound=Model)

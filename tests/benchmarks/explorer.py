@@ -13,7 +13,8 @@ from unittest.mock import patch
 import ipywidgets
 
 import minibert
-from minibert_course.views import explorer, live, style
+from minibert_course.views import style
+from minibert_course.views.widgets import explorer, live
 
 TEXTS = {
     "8 words with a tree": "The old dog chased a red ball.",

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = ["tests/library", "tests/course/test_gpu_views.py"]
+TESTS = ["tests/library", "tests/views/test_gpu_views.py"]
 
 if __name__ == "__main__":
     if not torch.cuda.is_available():

@@ -17,7 +17,7 @@ from helpers import python
 from helpers import read as read_notebook
 from labelled_logs import LABELS, example, facts_labelled, facts_read, read, write_word
 from minibert_course.logs.importing import fill
-from minibert_course.logs.notebooks import log_of
+from minibert_course.logs.source_notebook import log_of
 
 CLASS, LOG = ["-m", "minibert_course", "class"], "06_bert_log"
 LOG_SIZE = 15_000  # characters, as in the longest real logs

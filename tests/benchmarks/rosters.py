@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from minibert_course.grading.week import classroom
-from minibert_course.grading.week.roster import import_roster
+from minibert_course.classroom.folder import make_class, opened
+from minibert_course.classroom.roster import import_roster
 
 TARGET = 12
 
@@ -23,11 +23,11 @@ def seconds_to_import(size, folder):
         for n in range(size)
     ]
     (roster := folder / "roster.csv").write_text("\n".join(["ID,First,Last,Email", *rows]))
-    classroom.init(folder / "class")
+    make_class(folder / "class")
     for expected in (f"{size} new", f"{size} known"):
         start = time.process_time()
-        with classroom.opened(folder / "class") as opened:
-            assert expected in import_roster(opened, roster)[-1]
+        with opened(folder / "class") as classroom:
+            assert expected in import_roster(classroom, roster)[-1]
         yield time.process_time() - start
 
 

@@ -16,7 +16,6 @@ import numpy as np
 import torch
 import transformers
 
-from minibert.devices import autocast, describe
 from minibert.training import (
     Pretraining,
     find_device,
@@ -25,6 +24,7 @@ from minibert.training import (
     prepare,
     train,
 )
+from minibert.utils.devices import autocast, describe
 
 DEVICE = find_device()
 SMALL = {"layers": 4, "width": 128, "heads": 4}

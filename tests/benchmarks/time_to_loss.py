@@ -12,8 +12,8 @@ import math
 import torch
 from speed import DEVICE, INPUTS, now, their_model, their_steps
 
-from minibert.devices import describe
 from minibert.training import Pretraining, find_precision, open_corpus, parameter_groups, train
+from minibert.utils.devices import describe
 
 TARGET, PATIENCE, STEPS_BETWEEN_SCORES, WARM_UP = 5.5, 5, 50, 50
 

@@ -125,7 +125,7 @@ def save(page):
 
 def allow_a_slow_save(page):
     """The hand-in cell gives up on a save after a while, and nothing here is timed."""
-    code = "from minibert_course.grading import front_end\n"
+    code = "from minibert_course.workspace import front_end\n"
     code += f"front_end.SECONDS_FOR_A_SAVE = {PATIENCE_MS / 1000}"
     kernel = f"{PANEL}.sessionContext.session.kernel"
     page.evaluate(f"code => void {kernel}.requestExecute({{code, silent: true}})", code)

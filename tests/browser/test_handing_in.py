@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from browser.in_lab import PANEL, allow_a_slow_save, menu, opened, run, save, scroll_to, until
 from helpers import cell, read
-from minibert_course.syllabus import find_work
+from minibert_course.common.syllabus import find_work
 from minibert_course.workspace import clean_assignment
 
 CAPSTONE = find_work("capstone")  # handing it in runs none of it, which is quick

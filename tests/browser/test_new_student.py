@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from browser.in_lab import allow_a_slow_save, menu, notebook, opened, run, scroll_to, until
 from helpers import ROOT, cell, read
-from minibert_course.syllabus import find_unit
+from minibert_course.common.syllabus import find_unit
 
 UNIT = find_unit("04")
 

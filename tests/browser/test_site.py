@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from helpers import ROOT, answer_cells, read, run
 from manual import DOCS, PAGES, commands, words
-from minibert_course.syllabus import units
+from minibert_course.common.syllabus import units
 
 LESSONS = [unit.lesson for unit in units() if unit.lesson]
 

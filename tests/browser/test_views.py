@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from browser.in_lab import has_run, menu, notebook, opened, run, scroll_to
 from helpers import ROOT, read
 from minibert_course import notebook as course
-from minibert_course.syllabus import units
+from minibert_course.common.syllabus import units
 
 VIEW = re.compile(r"course\.(\w+_widget|show_heads)\(")
 LAYERS, HEADS, TOKENS = 6, 6, 6

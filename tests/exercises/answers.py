@@ -8,9 +8,9 @@ from importlib import import_module
 import pytest
 
 from helpers import ROOT, answer_cells, cell, read
+from minibert_course.autograde.student_version import student_version
 from minibert_course.checks import CheckFailed
-from minibert_course.grading.release import student_version
-from minibert_course.syllabus import find_unit, units
+from minibert_course.common.syllabus import find_unit, units
 
 CHECKED = [unit for unit in units() if unit.number]  # a person marks all of the capstone
 IDS = [f"{u.number}.{c.id}" for u in CHECKED for c in answer_cells(read(ROOT / u.assignment))]

@@ -17,10 +17,10 @@ from exercises.answers import (
     solution,
 )
 from exercises.mutants import survivors
+from minibert_course.autograde.pinned_checks import checks_in_force, pin
 from minibert_course.checks import EXERCISES, CheckFailed, trial
-from minibert_course.pinned_checks import checks_in_force, pin
-from minibert_course.syllabus import find_unit
-from minibert_course.transaction import transaction
+from minibert_course.common.syllabus import find_unit
+from minibert_course.common.transaction import transaction
 
 
 def test_every_check_belongs_to_an_exercise():
@@ -104,8 +104,8 @@ def test_the_drafts_with_planted_bugs_fail(name):
 @pytest.mark.parametrize(
     ("exercise_id", "answer"),
     [
-        ("04.attention", "from minibert_course.checks.attention import attention"),
-        ("04.EncoderBlock", "from minibert_course.checks.attention import EncoderBlock"),
+        ("04.attention", "from minibert_course.checks.unit04_attention import attention"),
+        ("04.EncoderBlock", "from minibert_course.checks.unit04_attention import EncoderBlock"),
         ("06.MlmHead", "from minibert.bert import MlmHead"),
         ("06.Embeddings", "from minibert.bert import BertEmbeddings as Embeddings"),
     ],

@@ -18,8 +18,8 @@ from minibert.analysis import rows, surveying
 from minibert.analysis.maps import between_words, divergences
 from minibert.data import Sentence
 from minibert.training import untrained
+from minibert_course.data.pronouns import Case, attended, pronoun_cases
 from minibert_course.experiments.parsing import parsing_probe
-from minibert_course.pronouns import Case, attended, pronoun_cases
 from planted import planted, tree
 
 NEAR = tree("the/DET/2/det dog/NOUN/3/nsubj saw/VERB/0/root cat/NOUN/3/obj ./PUNCT/3/punct")

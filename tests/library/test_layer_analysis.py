@@ -7,7 +7,7 @@ import torch
 import minibert
 from minibert import MinibertError, analysis
 from minibert.tasks import Answer, Example, Task
-from minibert_course.experiments import layer_probes
+from minibert_course.experiments.sweeps import unit09_layer_probes
 from planted import LENGTH, WIDTH, planted
 
 
@@ -42,7 +42,7 @@ def test_a_words_vector_is_the_mean_of_its_pieces():
 def test_a_probe_finds_the_layer_that_holds_the_label_at_any_scale():
     vectors, labels = torch.randn(400, 3, 8), torch.arange(400) % 2
     vectors[:, 1, 0] += 8 * labels
-    below, planted_layer, above = layer_probes.by_layer(vectors / 100, labels.tolist(), 200)
+    below, planted_layer, above = unit09_layer_probes.by_layer(vectors / 100, labels.tolist(), 200)
     assert planted_layer > 98 and max(below, above) < 62
     with pytest.raises(MinibertError, match="one label for each vector"):
         analysis.linear_probe(vectors[:, 0], [0, 1], vectors[:, 0], [0, 1])
@@ -53,14 +53,16 @@ def test_a_control_task_is_learned_from_spellings_and_not_from_real_classes():
     words, tags = [f"{'wW'[i % 2]}{n}" for i, n in enumerate(numbers.tolist())], numbers % 4
     control = analysis.control_labels(words, tags.tolist())
     spelled, classed = (torch.eye(60)[each][:, None] for each in (numbers, tags))
-    assert layer_probes.by_layer(spelled, control, 800) == [100]
-    assert layer_probes.by_layer(classed, control, 800)[0] < 55
-    assert layer_probes.by_layer(classed, tags.tolist(), 800) == [100]
+    assert unit09_layer_probes.by_layer(spelled, control, 800) == [100]
+    assert unit09_layer_probes.by_layer(classed, control, 800)[0] < 55
+    assert unit09_layer_probes.by_layer(classed, tags.tolist(), 800) == [100]
 
 
 def test_a_tie_earns_the_lower_rank():
     scores = np.array([[3, 2, 1], [3, 2, 1], [1, 1, 1]])
-    assert layer_probes.reciprocal_rank(scores, [0, 1, 0]) == pytest.approx((1 + 1 / 2 + 1 / 3) / 3)
+    assert unit09_layer_probes.reciprocal_rank(scores, [0, 1, 0]) == pytest.approx(
+        (1 + 1 / 2 + 1 / 3) / 3
+    )
 
 
 def test_a_bag_of_words_in_disguise_ranks_and_judges_as_one_should(monkeypatch):
@@ -77,8 +79,11 @@ def test_a_bag_of_words_in_disguise_ranks_and_judges_as_one_should(monkeypatch):
         "squadshifts": Task(name="", shape="spans", train=questions, test=questions),
         "sick": Task(name="", shape="similarity", train=pairs, test=pairs),
     }
-    monkeypatch.setattr(layer_probes, "task_or_stand_in", tasks.get)
-    reader = layer_probes.Reader(model, tokenizer)
-    ranked, judged = layer_probes.ranking(reader, 0, 4), layer_probes.similarity(reader, 0, 4)
+    monkeypatch.setattr(unit09_layer_probes, "task_or_stand_in", tasks.get)
+    reader = unit09_layer_probes.Reader(model, tokenizer)
+    ranked, judged = (
+        unit09_layer_probes.ranking(reader, 0, 4),
+        unit09_layer_probes.similarity(reader, 0, 4),
+    )
     assert (ranked["ranking"], ranked["BM25"], ranked["candidates"]) == ([100, 100], 100, 4)
     assert judged["similarity"] == [100, 100] and judged["overlap"] == pytest.approx(100)

@@ -16,9 +16,9 @@ from safetensors.torch import load
 
 import minibert
 from helpers import SMALL, python
-from minibert.folders import lock_on
 from minibert.tasks import tuning
 from minibert.training import run
+from minibert.utils.folders import lock_on
 
 
 class Killed(BaseException):

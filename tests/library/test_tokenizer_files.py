@@ -6,7 +6,7 @@ import pytest
 import transformers
 
 from minibert import MinibertError
-from minibert.tokenizer_files import read_tokenizer, tokenizer_file
+from minibert.checkpoints.tokenizer_files import read_tokenizer, tokenizer_file
 
 VOCAB = "[PAD] [UNK] [CLS] [SEP] [MASK] [E] cafe café Café Cafe 北 京 北京 co ##vid the".split()  # noqa: SIM905
 TEXT = "the Café café 北京 Covid covid [E] <x> [MASK]"

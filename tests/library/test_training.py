@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from minibert import MinibertError
-from minibert.cross_entropy import IGNORE, summed
 from minibert.training import Pretraining, loop, parameter_groups, train, trapezoid
 from minibert.training.baselines import Counts
 from minibert.training.optimizer import Optimizer
+from minibert.utils.cross_entropy import IGNORE, summed
 
 
 def trained(task, steps, *, muon=False):

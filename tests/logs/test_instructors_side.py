@@ -12,8 +12,8 @@ from classes import as_bytes, zip_of
 from helpers import cell, edit, python, read
 from labelled_logs import PREDICTIONS, example, typed, write_word
 from minibert_course import notebook as course
+from minibert_course.common.syllabus import find_log
 from minibert_course.logs.predictions import recorded_claims
-from minibert_course.syllabus import find_log
 
 LOG = find_log("04")
 ROSTER = "Student,ID,SIS Login ID,Section,04 Attention (7),Reading log 4 (8)\n" + "".join(

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 
 from helpers import FIRST_ENVIRONMENT
 from labelled_logs import EXAMPLES, LABELS, differences, example, read, write_word
-from minibert_course.grading.archives import entry
-from minibert_course.logs.confusions import confusions_in
-from minibert_course.logs.documents import read_text
-from minibert_course.logs.findings import as_json
-from minibert_course.logs.guesses import TIE, read_guess
-from minibert_course.logs.questions import questions_in
-from minibert_course.logs.readings import Prediction
-from minibert_course.logs.sections import section
+from minibert_course.common.archives import entry
+from minibert_course.logs.cards import PredictionPrompt
+from minibert_course.logs.parsing.confusions import confusions_in
+from minibert_course.logs.parsing.documents import read_text
+from minibert_course.logs.parsing.guesses import TIE, read_guess
+from minibert_course.logs.parsing.questions import questions_in
+from minibert_course.logs.parsing.sections import section
+from minibert_course.logs.pointers import as_json
 
 SAMPLES = FIRST_ENVIRONMENT.get("MINIBERT_SAMPLE_LOGS")
 EVERY_LOG = [
@@ -141,7 +141,7 @@ def test_confusions_outside_their_prompt(text, terms):
     assert [term for term, _ in confusions_in(section(None, text))] == terms
 
 
-HEADS = Prediction(
+HEADS = PredictionPrompt(
     claim="heads",
     question="",
     sides=("one head", "4 heads"),

@@ -6,7 +6,9 @@ import pytest
 
 from helpers import ROOT, read
 from labelled_logs import read as read_text
-from minibert_course.logs.glossary import (
+from minibert_course.common.syllabus import find_unit, units
+from minibert_course.logs.cards import Cards
+from minibert_course.logs.parsing.glossary import (
     glossary,
     known_question,
     known_questions,
@@ -14,10 +16,8 @@ from minibert_course.logs.glossary import (
     terms_in,
 )
 from minibert_course.logs.predictions import recorded_claims
-from minibert_course.logs.readings import Readings
-from minibert_course.syllabus import find_unit, units
 
-FORMATS, CARDS = Readings().formats(), Readings().cards()
+FORMATS, CARDS = Cards().formats(), Cards().cards()
 
 
 @pytest.mark.parametrize("entries", [glossary(), known_questions()], ids=["terms", "questions"])
@@ -56,7 +56,7 @@ def test_the_cards_claims_are_rows_of_the_lessons():
 
 @pytest.mark.parametrize("unit", [u for u in units() if u.log], ids=lambda unit: unit.name)
 def test_predictions_are_about_rows_of_the_lesson(unit):
-    predictions, claims = Readings().log(unit.log).plan.predictions, recorded_claims(unit.name)
+    predictions, claims = Cards().log(unit.log).plan.predictions, recorded_claims(unit.name)
     assert len(predictions) >= 2 and f'unit="{unit.name}"' in str(read(ROOT / unit.lesson).cells)
     for prediction in predictions:
         assert prediction.margin == claims[prediction.claim]["margin"]

@@ -9,16 +9,16 @@ from helpers import cell, edit, read
 from labelled_logs import EXAMPLES, LABELS, PREDICTIONS, example
 from labelled_logs import read as read_text
 from minibert_course import notebook as course
-from minibert_course.grading.rebuild import rebuild
-from minibert_course.grading.recognition import cells_of
-from minibert_course.logs.answers import blank_log, reading_of
-from minibert_course.logs.findings import as_json
+from minibert_course.autograde.rebuild import rebuild
+from minibert_course.autograde.recognition import cells_of
+from minibert_course.common.syllabus import Work, find_log, units
+from minibert_course.logs.cards import Cards
 from minibert_course.logs.importing import fill
-from minibert_course.logs.readings import Readings
-from minibert_course.syllabus import Work, find_log, units
+from minibert_course.logs.notebook_answers import blank_log, reading_of
+from minibert_course.logs.pointers import as_json
 
 LOG = find_log("04").assignment
-BY_FORMAT = {card.format: Work(f"{name}_log") for name, card in Readings().cards().items()}
+BY_FORMAT = {card.format: Work(f"{name}_log") for name, card in Cards().cards().items()}
 
 
 def checked(cli, path):
@@ -45,7 +45,7 @@ def test_a_workspace_has_a_blank_log_for_each_reading(workspace, cli):
 def test_importing_drops_no_text_and_changes_no_finding(name):
     text = example(name)
     before = as_json(read_text(text))
-    log = Readings().log(BY_FORMAT[before["format"] or "notes"])
+    log = Cards().log(BY_FORMAT[before["format"] or "notes"])
     blank = blank_log(log)
     notebook = fill(blank, read_text(text, log), name).notebook
     typed = "\n".join(c.source for c in notebook.cells if c not in blank.cells)

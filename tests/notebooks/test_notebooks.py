@@ -11,7 +11,7 @@ import pytest
 
 from helpers import ROOT, answer_cells, python, read
 from minibert_course import notebook as course
-from minibert_course.syllabus import units
+from minibert_course.common.syllabus import units
 from planted import save_my_bert
 
 each_unit = pytest.mark.parametrize("unit", units(), ids=lambda unit: unit.name)

@@ -13,7 +13,7 @@ from safetensors import safe_open
 import minibert
 from classes import FILE, UNIT, Class
 from helpers import ROOT
-from minibert_course.grading.checking import open_attempt
+from minibert_course.workspace.checking import open_attempt
 
 HERE = Path(__file__).parent
 

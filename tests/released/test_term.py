@@ -207,7 +207,7 @@ def test_the_autograders_marking_file_gives_the_same_score(stored, tmp_path, mon
     shutil.copytree(term / "class" / "submitted" / MIXED / UNIT, tmp_path / "submission")
     (tmp_path / "results").mkdir()
     monkeypatch.setattr(sys, "argv", ["run_autograder", str(tmp_path)])
-    runpy.run_module("minibert_course.grading.gradescope", run_name="__main__")
+    runpy.run_module("minibert_course.classroom.lms.gradescope", run_name="__main__")
     results = json.loads((tmp_path / "results" / "results.json").read_bytes())
     assert results["score"] == scores(GRADES[UNIT])[MIXED][1]
     passed = {f"{test['name']}-check": bool(test["score"]) for test in results["tests"]}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
 
-from minibert.errors import MinibertError
+from minibert import MinibertError
 
 from .exercise import EXERCISES, Exercise, names_replaced
 from .trial import CheckFailed

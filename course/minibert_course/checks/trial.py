@@ -16,15 +16,16 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from minibert_course.views.messages import PlainMessage
-
 # About a thousand roundings in float32, and far below any real mistake.
 TOLERANCE = 1e-4
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
-class CheckFailed(PlainMessage, AssertionError):
+class CheckFailed(AssertionError):
     """An answer is wrong, and the message says how."""
+
+    def _render_traceback_(self) -> list[str]:
+        return str(self).splitlines()  # Jupyter shows these in place of a traceback
 
 
 def require(condition: object, diagnosis: str) -> None:

@@ -9,9 +9,9 @@ from typing import Literal
 from IPython.display import HTML
 
 from minibert.errors import MinibertError
-from minibert_course.logs import own
-from minibert_course.syllabus import find_log
-from minibert_course.views.pages import table
+from minibert_course.common.pages import table
+from minibert_course.common.syllabus import find_log
+from minibert_course.workspace import own_logs
 
 Measurement = tuple[str, Sequence[float]]  # what was measured, and its value under each seed
 
@@ -64,7 +64,7 @@ def with_predictions(
     """Fill the column "you predicted" from the unit's log, and drop any column that is empty."""
     figures = {claim.id: asdict(claim) for claim in claims}
     try:
-        predicted = own.predicted(find_log(unit), figures) if unit else {}
+        predicted = own_logs.predicted(find_log(unit), figures) if unit else {}
         columns = columns | {"you predicted": [predicted.get(c.id, "") for c in claims]}
     except MinibertError as error:
         note += f"<p>Your predictions are left out: {html.escape(str(error))}</p>"

@@ -5,7 +5,7 @@ from functools import cache
 from minibert.data import default_documents
 from minibert.errors import UnavailableError
 from minibert.training import Corpus, open_corpus, prepare
-from minibert_course.profiles import profile, sized
+from minibert_course.common.profiles import profile, sized
 
 QUICK_DOCUMENTS = 400
 GPU_CORPUS = "Salesforce/wikitext:wikitext-103-raw-v1"  # 103 million words (Merity et al. 2016)

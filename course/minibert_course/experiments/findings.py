@@ -14,8 +14,8 @@ from minibert.errors import MinibertError
 from minibert_course.experiments.claims import Claim, with_predictions
 from minibert_course.experiments.probed import MODELS
 from minibert_course.experiments.runner import Experiment, Results
-from minibert_course.my_model import NAME as MINE
-from minibert_course.my_model import my_model
+from minibert_course.workspace.my_model import NAME as MINE
+from minibert_course.workspace.my_model import my_model
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from minibert.cross_entropy import IGNORE
+from minibert.utils.cross_entropy import IGNORE
 
 STEPS, PENALTY = 60, 1e-4
 

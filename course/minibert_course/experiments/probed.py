@@ -11,7 +11,7 @@ from minibert.data import Sentence
 from minibert.errors import MinibertError
 from minibert.tokenizer import Tokenizer
 from minibert.training import untrained
-from minibert_course.stand_ins import treebank_or_stand_in
+from minibert_course.data.stand_ins import treebank_or_stand_in
 
 BERT_BASE = "google-bert/bert-base-uncased"
 MODELS = {

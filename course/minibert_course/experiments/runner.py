@@ -11,16 +11,16 @@ from typing import Any
 import pandas as pd
 from filelock import BaseFileLock, Timeout
 
+from minibert.checkpoints.sources import locate
 from minibert.data.catalogue import sha256_of
-from minibert.devices import CPU, describe, find_precision
 from minibert.errors import MinibertError
-from minibert.folders import lock_on, write_json
-from minibert.modes import seeded
-from minibert.sources import locate
-from minibert_course.profiles import profile
+from minibert.utils.devices import CPU, describe, find_precision
+from minibert.utils.folders import lock_on, write_json
+from minibert.utils.modes import seeded
+from minibert_course.common.profiles import profile
 
 FORMAT = 1
-RECORDED_FOLDER = Path(__file__).parent / "recorded"
+RECORDED_FOLDER = Path(__file__).parent / "sweeps" / "recorded"
 
 Run = dict[str, Any]
 

@@ -3,22 +3,15 @@
 import textwrap
 from copy import deepcopy
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from nbformat import NotebookNode, v4
 
 from minibert.errors import MinibertError
-from minibert_course import workspace
-from minibert_course.files import notebook_bytes, read_notebook
-from minibert_course.grading.parcel import notebook_to_submit
-from minibert_course.grading.recognition import digest, label
-from minibert_course.logs.answers import IMPORTED, STUB, THEIR_PROMPTS, open_log
-from minibert_course.logs.notebooks import log_of
-from minibert_course.logs.reading import Reading, read_document
-from minibert_course.logs.readings import Readings, places
-from minibert_course.logs.sections import Section
-from minibert_course.syllabus import Work
-from minibert_course.transaction import transaction
+from minibert_course.autograde.recognition import digest, label
+from minibert_course.logs.cards import places
+from minibert_course.logs.notebook_answers import IMPORTED, STUB, THEIR_PROMPTS
+from minibert_course.logs.parsed_log import ParsedLog
+from minibert_course.logs.parsing.sections import Section
 
 
 @dataclass
@@ -29,36 +22,7 @@ class Imported:
     left_over: bool = False
 
 
-def import_file(root: Path, work: Work, name: str, text: str) -> list[str]:
-    """Into the workspace at `root`. Returns what to tell the student."""
-    path = notebook_to_submit(root, work)
-    if not path.exists():
-        workspace.reset(root, work)
-    rebuilt = open_log(path)
-    if rebuilt is None or not (log := log_of(rebuilt.released)):
-        raise MinibertError(f"{path} is not a log. For a clean one run: minibert reset {work.name}")
-    reading = read_document(text, Readings(), log)
-    before = read_notebook(path)
-    imported = fill(before, reading, name)
-    if imported.notebook == before:
-        return [f"{path} has all of {name} already."]
-    with transaction(root) as changes:
-        changes.write(path, notebook_bytes(imported.notebook))
-    lines = [f"Put {len(imported.placed)} answer(s) from {name} into {path}."]
-    if reading.format != log.plan.format:
-        lines.append(
-            f"Your file's format is {reading.format}, and this log's is {log.plan.format}."
-        )
-    if log.plan.predictions and not reading.guesses:
-        lines.append("No predictions were found in it. Make them in the notebook.")
-    if imported.kept:
-        lines.append(f"These had answers already, and keep them: {', '.join(imported.kept)}.")
-    if imported.left_over:
-        lines.append("What had no place is in the notebook's last cell.")
-    return [*lines, "If it is open in JupyterLab, choose File > Reload Notebook from Disk."]
-
-
-def fill(notebook: NotebookNode, reading: Reading, name: str) -> Imported:
+def fill(notebook: NotebookNode, reading: ParsedLog, name: str) -> Imported:
     """`reading` was read for this notebook's log, from the file called `name`."""
     if reading.format is None or reading.log is None:
         raise MinibertError(f"{name} does not look like a reading log.")

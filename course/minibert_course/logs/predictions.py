@@ -4,16 +4,16 @@ import json
 from statistics import mean
 from typing import Any
 
-from minibert_course.files import course_file
-from minibert_course.logs.guesses import TIE, Guess
-from minibert_course.logs.readings import Log, Prediction, Prompt
+from minibert_course.common.files import course_file
+from minibert_course.logs.cards import Log, PredictionPrompt, Prompt
+from minibert_course.logs.parsing.guesses import TIE, Guess
 
 
 def prediction_prompts(log: Log) -> list[Prompt]:
     return [_as_prompt(it, number) for number, it in enumerate(log.plan.predictions, start=1)]
 
 
-def _as_prompt(prediction: Prediction, number: int) -> Prompt:
+def _as_prompt(prediction: PredictionPrompt, number: int) -> Prompt:
     a, b = prediction.options.values()
     text = (
         f"{prediction.question} Which does better: **A**, {a}, or **B**, {b}? By how many "
@@ -22,7 +22,7 @@ def _as_prompt(prediction: Prediction, number: int) -> Prompt:
     return Prompt(id=prediction.id, title=f"Prediction {number}", text=text)
 
 
-def outcome(prediction: Prediction, claim: dict[str, Any]) -> Guess:
+def outcome(prediction: PredictionPrompt, claim: dict[str, Any]) -> Guess:
     """By the means over seeds. `claim` is a row of a claims table, as the table stores it."""
     lead = mean(claim["measured"][1]) - mean(claim["baseline"][1])
     if abs(lead) <= prediction.margin:

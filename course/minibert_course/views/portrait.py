@@ -11,11 +11,11 @@ from minibert.analysis.findings import CONTROLS, UNTRAINED
 from minibert.analysis.maps import strongest
 from minibert.analysis.report import Probed, Report, percent, untrained_reports
 from minibert.analysis.rows import fits
-from minibert_course.stand_ins import example_trees
+from minibert_course.common.pages import Cell, PagePicture, PageSection, Versus, page
+from minibert_course.data.stand_ins import example_trees
 from minibert_course.views import head_plots, portrait_words
 from minibert_course.views.arcs import Parents, describe_tree, tree_figure
 from minibert_course.views.descriptions import listed
-from minibert_course.views.pages import Cell, Picture, Section, Versus, page
 from minibert_course.views.portrait_words import CAVEATS, MAP_TYPES, gloss
 from minibert_course.views.style import png, shortened, use_style
 
@@ -30,20 +30,20 @@ def portrait(probed: Probed) -> bytes:
     return page(
         f"A portrait of {report['model']}",
         portrait_words.lead(probed),
-        Section(headlines=list(portrait_words.headlines(probed))),
+        PageSection(headlines=list(portrait_words.headlines(probed))),
         *sections,
-        Section("Read with care", items=[portrait_words.sample(report), *CAVEATS]),
+        PageSection("Read with care", items=[portrait_words.sample(report), *CAVEATS]),
     )
 
 
-def _grammar(probed: Probed) -> Iterator[Section]:
+def _grammar(probed: Probed) -> Iterator[PageSection]:
     report, heading = probed.report, "Heads and grammar"
     if not report["relations"]:
-        yield Section(heading, paragraphs=["The treebank marks no arcs, so none were scored."])
+        yield PageSection(heading, paragraphs=["The treebank marks no arcs, so none were scored."])
         return
     names = (report["specialists"] or [n for n in report["relations"] if n != "all"])[:LISTED]
     featured = portrait_words.featured(report)
-    yield Section(
+    yield PageSection(
         heading,
         paragraphs=[
             "Each word but one has a parent, the word that it depends on, and an arc joins the "
@@ -61,7 +61,7 @@ def _grammar(probed: Probed) -> Iterator[Section]:
     if grids := {shortened(name): probed.compared.found.accuracies(name) for name in featured}:
         scale = "share of arcs found"
         figure = head_plots.head_grid_figure(grids, scale=scale)
-        yield Section(
+        yield PageSection(
             paragraphs=["Here is every head's score on all the sentences."],
             pictures=[_picture(figure, head_plots.describe_heads(grids, scale))],
         )
@@ -78,7 +78,7 @@ def _row(probed: Probed, name: str) -> list[Cell]:
     return [gloss(name), f"{r['arcs']:,}", *own, *baselines]
 
 
-def _example(probed: Probed, names: list[str]) -> Iterator[Section]:
+def _example(probed: Probed, names: list[str]) -> Iterator[PageSection]:
     """The sentence is chosen for its relations, and not for how the heads do on it."""
     model, tokenizer, compared, _ = probed
     sentence = max(
@@ -96,7 +96,7 @@ def _example(probed: Probed, names: list[str]) -> Iterator[Section]:
         choices = zip(picked[layer, number].tolist(), sentence.relations, strict=True)
         arcs[f"head {head} on {name}"] = [word if own == name else None for word, own in choices]
     figure = tree_figure(sentence.words, arcs, relations=sentence.relations)
-    yield Section(
+    yield PageSection(
         "On one sentence",
         paragraphs=[
             "Arrows lead from parent to child. Under the tree, each head's arrows come from the "
@@ -109,7 +109,7 @@ def _example(probed: Probed, names: list[str]) -> Iterator[Section]:
     )
 
 
-def _habits(probed: Probed) -> Iterator[Section]:
+def _habits(probed: Probed) -> Iterator[PageSection]:
     report, found = probed.report, probed.compared.found
     kinds = ("previous", "itself", "next", "[CLS]", "[SEP]", "punctuation")
     section = partial(_beside_controls, report)
@@ -154,10 +154,10 @@ def _beside_controls(
     heading: str,
     words: str,
     measures: Mapping[str, Callable[[Report], object]],
-    *pictures: Picture,
-) -> Section:
+    *pictures: PagePicture,
+) -> PageSection:
     reports = [report, *untrained_reports(report)]
-    return Section(
+    return PageSection(
         heading,
         paragraphs=[words],
         pictures=pictures,
@@ -175,7 +175,7 @@ def _map_share(kind: str, report: Report) -> str:
     return f"{report['map_types'][kind]:.0%}"
 
 
-def _by_layer(probed: Probed, measures: head_plots.ByHead, label: str, most: float) -> Picture:
+def _by_layer(probed: Probed, measures: head_plots.ByHead, label: str, most: float) -> PagePicture:
     """On the measure's whole range, since an axis that is fitted to noise makes it look large."""
     even, noise = probed.compared.found.even, most * probed.compared.noise
     figure = head_plots.by_layer_figure(measures, ylabel=label, even=even)
@@ -183,7 +183,7 @@ def _by_layer(probed: Probed, measures: head_plots.ByHead, label: str, most: flo
     return _picture(figure, head_plots.describe_heads(measures, label, even=even, noise=noise))
 
 
-def _clusters(probed: Probed) -> Iterator[Picture]:
+def _clusters(probed: Probed) -> Iterator[PagePicture]:
     """The picture has no scale, so it would spread out heads that differ by noise alone."""
     divergences, heads = probed.compared.found.divergences, probed.report["heads"]
     if divergences.max() > probed.compared.noise:
@@ -191,7 +191,7 @@ def _clusters(probed: Probed) -> Iterator[Picture]:
         yield _picture(figure, head_plots.describe_clusters(divergences, heads=heads))
 
 
-def _trees(probed: Probed) -> Iterator[Section]:
+def _trees(probed: Probed) -> Iterator[PageSection]:
     report = probed.report
     if not (trees := report.get("trees")):
         return
@@ -200,7 +200,7 @@ def _trees(probed: Probed) -> Iterator[Section]:
         rivals = [own["chain"], *(c["trees"][way]["score"] for c in report["controls"].values())]
         rows.append([way, own["head"], Versus(own["score"], max(rivals)), *map(percent, rivals)])
     ahead = [way for way in trees if f"trees, {way}" in report["findings"]]
-    yield Section(
+    yield PageSection(
         "Whole trees",
         paragraphs=[
             "A head's weights can be read as the scores of arcs, and the tree of highest total "
@@ -214,5 +214,5 @@ def _trees(probed: Probed) -> Iterator[Section]:
     )
 
 
-def _picture(figure: Figure, description: str) -> Picture:
-    return Picture(png(figure, dpi=160), description, width=round(100 * figure.get_figwidth()))
+def _picture(figure: Figure, description: str) -> PagePicture:
+    return PagePicture(png(figure, dpi=160), description, width=round(100 * figure.get_figwidth()))

@@ -12,13 +12,13 @@ from typing import Any
 import torch
 from IPython.display import display
 
+from minibert.errors import PlainMessage
 from minibert.training import Pretraining
 from minibert.training.guards import signals_noted
-from minibert_course import my_model
 from minibert_course.views.descriptions import describe_lines
-from minibert_course.views.messages import PlainMessage
 from minibert_course.views.plots import lines_figure
 from minibert_course.views.style import Picture, png
+from minibert_course.workspace import my_model
 
 SECONDS_BETWEEN_DRAWINGS = 10
 STEPS_PER_POINT = 10

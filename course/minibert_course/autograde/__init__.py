@@ -1,0 +1,1 @@
+"""One notebook in, one result out: `grading.grade`. The rest repairs, confines and runs it."""

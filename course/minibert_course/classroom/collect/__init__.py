@@ -1,0 +1,1 @@
+"""Taking in submissions: whose each file is, and when it came."""

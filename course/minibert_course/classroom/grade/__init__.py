@@ -1,0 +1,1 @@
+"""Autograding a class, and writing the marks to the gradebook."""

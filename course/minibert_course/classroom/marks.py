@@ -1,0 +1,172 @@
+"""Where each student stands in a unit now. Feedback, exports and the report all read this."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from minibert_course.autograde.grading import NO_ANSWER, exercise_name
+from minibert_course.autograde.recognition import label
+from minibert_course.autograde.running import UNDECIDED
+from minibert_course.classroom import times
+from minibert_course.classroom.assignment import Assignment
+from minibert_course.classroom.deadlines import penalty
+from minibert_course.classroom.records import Arrival, UnitRecord, unplaced_folder
+from minibert_course.classroom.results import Result, fingerprint, handed_in, time_of
+from minibert_course.classroom.students import Person, Students
+
+UNMARKED = "Not marked yet."
+
+
+@dataclass(frozen=True)
+class Line:
+    exercise: str
+    points: float
+    score: float | None  # none while it waits for a person
+    by_hand: bool
+    diagnosis: str
+    comment: str
+    blank: bool  # nothing was attempted
+
+
+@dataclass
+class StudentMark:
+    """`total` is there only when it is final. `holds` say why not, and `notes` what else to see."""
+
+    student: Person
+    arrival: Arrival
+    status: str  # as in grading; or excused, not due, not graded
+    result: Result = field(default_factory=Result)
+    lines: list[Line] = field(default_factory=list)
+    deadline: datetime | None = None  # their own
+    handed_in_at: datetime | None = None
+    lateness: str = ""
+    extended: bool = False
+    penalty: float = 0
+    total: float | None = None
+    holds: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> bool:
+        """In the term's total. Work that is handed in early waits for its deadline."""
+        early = self.deadline and self.deadline > times.now()
+        return not early and self.status not in ("excused", "not due")
+
+
+class UnitMarks:
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment, self.classroom = assignment, assignment.classroom
+        self.points = sum(assignment.points.values())
+        self._record = UnitRecord.of(self.classroom, assignment.name)
+        self._saved = self.classroom.gradebook.find_assignment(assignment.name)
+        self._submissions = {it.student_id: it for it in self._saved.submissions}
+        everyone = Students(self.classroom).enrolled
+        self.by_student = {name: self._mark_of(everyone[name]) for name in sorted(everyone)}
+
+    def save_penalties(self) -> None:
+        """Put times, extensions and penalties in the gradebook, where nbgrader's tools look."""
+        for name, mark in self.by_student.items():
+            if mark.lines:
+                submission = self._submissions[name]
+                submission.timestamp = mark.handed_in_at
+                if mark.deadline and self._saved.duedate:
+                    submission.extension = (mark.deadline - self._saved.duedate) or None
+                submission.notebooks[0].late_submission_penalty = mark.penalty or None
+
+    def holds(self) -> dict[str, list[Person]]:
+        """Each reason for a mark that is not final, with the students to whom it applies."""
+        students = defaultdict(list)
+        for mark in self.by_student.values():
+            for hold in mark.holds:
+                students[hold].append(mark.student)
+        return students
+
+    def _mark_of(self, student: Person) -> StudentMark:
+        unit, submission = self.assignment.name, self._submissions.get(student.id)
+        submitted = self.classroom.folder("submitted", unit, student.id)
+        autograded = self.classroom.folder("autograded", unit, student.id)
+        deadline = self._record.deadline(student.id, self._saved, submission)
+        mark = StudentMark(student, self._record.arrivals.get(student.id, Arrival()), "not graded")
+        mark.deadline, mark.extended = deadline, deadline != self._saved.duedate
+        result = Result.read(autograded)
+        if student.id in self._record.excused:
+            mark.status = "excused"
+        elif not handed_in(submitted):
+            if autograded.exists():
+                mark.holds.append(f"The work is gone. Put it back, or delete {autograded}.")
+            else:
+                self._absent(mark, deadline)
+        elif not submission or not autograded.exists():
+            mark.holds.append("It has not been graded. Run `minibert class grade`.")
+        elif result and result.fingerprint != fingerprint(self.assignment, submitted):
+            mark.holds.append("The work or its tests changed. Run `minibert class grade`.")
+        else:
+            mark.result = result or Result(status="graded")
+            mark.status = mark.result.status
+            if not result:
+                mark.notes.append("nbgrader's own autograde gave this mark, with no repairs.")
+            self._add_lines(mark, submission.notebooks[0])
+            self._add_penalty(mark, time_of(submitted), deadline)
+        return mark
+
+    def _absent(self, mark: StudentMark, deadline: datetime | None) -> None:
+        unplaced = unplaced_folder(self.classroom, self.assignment.name)
+        mark.status = "absent"
+        if deadline > times.now() if deadline else not self._submissions:
+            mark.status = "not due"
+        elif not self._submissions:
+            mark.holds.append("No work has been collected and graded yet.")
+        elif mark.student.id in self._record.awaited:
+            mark.holds.append("It has a time of handing in, but no file. Collect again.")
+        elif handed_in(unplaced):
+            mark.holds.append(f"No work, unless it is in {unplaced}. Empty that folder.")
+        else:
+            mark.total = 0.0
+
+    def _add_lines(self, mark: StudentMark, marks: Any) -> None:
+        result = mark.result
+        grades = {grade.name: grade for grade in marks.grades}
+        written = {comment.name: comment.manual_comment for comment in marks.comments}
+        comments: list[str] = []  # one on an answer belongs to the test below it
+        waiting = defaultdict(list)
+        for name in map(label, self.assignment.released.cells):
+            comments += filter(None, [written.get(name)])
+            if (grade := grades.get(name)) is None:
+                continue
+            verdict, by_hand = result.verdicts.get(name), grade.manual_score is not None
+            points = self.assignment.points[name]
+            if self.assignment.is_log and not (points or comments or by_hand):
+                continue
+            empty = not verdict and name not in self.assignment.tests and grade.auto_score == 0
+            diagnosis = NO_ANSWER if empty and points else (verdict and verdict.failure) or ""
+            # A stub that is only commented on, or half done, still raises as it came.
+            blank = diagnosis.startswith((NO_ANSWER, "Not attempted", "NotImplementedError"))
+            score = None if grade.needs_manual_grade and points else grade.score
+            exercise, comment = exercise_name(name), "\n\n".join(comments)
+            mark.lines.append(Line(exercise, points, score, by_hand, diagnosis, comment, blank))
+            comments = []
+            if score is None:
+                changed = "It has changed since it was marked." if by_hand else UNMARKED
+                waiting[result.problem or result.doubts.get(name, changed)].append(exercise)
+            elif verdict and verdict.stopped in UNDECIDED and not by_hand:
+                mark.notes.append(f"{exercise} did not finish, and has no points.")
+            elif not 0 <= (grade.manual_score or 0) <= points:
+                mark.notes.append(f"{exercise} has the mark {score:g}, out of {points:g}.")
+        for why, exercises in waiting.items():
+            mark.holds.append(f"{'Unreadable' if result.problem else ', '.join(exercises)}: {why}")
+
+    def _add_penalty(
+        self, mark: StudentMark, at: datetime | None, deadline: datetime | None
+    ) -> None:
+        earned = sum(line.score or 0 for line in mark.lines)
+        mark.handed_in_at = at
+        mark.penalty = penalty(self.classroom, mark.student.id, earned, at, deadline)
+        if at and deadline and at > deadline:
+            shown = [times.show(t, self.classroom.settings.get("timezone")) for t in (at, deadline)]
+            if mark.penalty or shown[0] != shown[1]:
+                mark.lateness = "Handed in at {}; it was due at {}.".format(*shown)
+                mark.notes.append(f"{mark.lateness} Penalty: {mark.penalty:g}.")
+        elif mark.arrival.late and not at:
+            mark.notes.append("Canvas flags it LATE. No time is known, so there is no penalty.")
+        mark.total = None if mark.holds else earned - mark.penalty

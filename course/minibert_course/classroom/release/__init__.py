@@ -1,0 +1,1 @@
+"""Releasing a unit, and packing the course for students."""

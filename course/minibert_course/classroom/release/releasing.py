@@ -1,0 +1,201 @@
+"""Releasing an assignment once it is known to mark rightly, and later its worked answers."""
+
+import json
+import sys
+import tempfile
+from contextlib import chdir
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+
+from nbformat import NotebookNode
+from nbgrader.preprocessors import IncludeHeaderFooter
+from nbgrader.utils import capture_log, find_all_files, temp_attrs
+
+from minibert.errors import MinibertError
+from minibert_course.autograde import pinned_checks
+from minibert_course.autograde.grading import HiddenTests, grade
+from minibert_course.autograde.kernels import sandbox
+from minibert_course.autograde.kernels.launcher import Launcher
+from minibert_course.autograde.rebuild import rebuild
+from minibert_course.autograde.recognition import cells_of, label, tests_in
+from minibert_course.autograde.student_version import (
+    HANDOUTS,
+    has_unshown_pictures,
+    leak_in_handout,
+    released_from,
+    worked_version,
+)
+from minibert_course.classroom import times
+from minibert_course.classroom.assignment import Assignment
+from minibert_course.classroom.deadlines import last_deadline
+from minibert_course.classroom.folder import Classroom, reason
+from minibert_course.common.archives import entries, is_litter, zipped
+from minibert_course.common.files import notebook_bytes, read_notebook
+from minibert_course.common.syllabus import Work
+from minibert_course.logs import class_source
+from minibert_course.logs.source_notebook import quality_points
+from minibert_course.workspace import RELEASED_AT, releases
+
+SHORTEST_SEED = 10  # digits; a shorter one stands in many files by chance
+
+
+def release(
+    classroom: Classroom,
+    unit: Work,
+    *,
+    due: datetime | None = None,
+    quality: float | None = None,
+    new_checks: bool = False,
+) -> Path:
+    """Returns the file to post."""
+    path, changes = classroom.notebook("source", unit.name), classroom.changes
+    if unit.is_log:
+        out = unit.name in classroom.released()
+        class_source.prepare(changes, unit, path, released=out, quality=quality)
+    else:
+        if new_checks and has_other_checks(classroom, unit):
+            earlier = classroom.root / "earlier" / "source" / unit.name
+            changes.set_aside(path.parent / pinned_checks.FOLDER, into=earlier)
+        pinned_checks.pin(changes, unit, path.parent)
+    source = read_notebook(path)
+    with chdir(classroom.root):  # where nbgrader looks for them
+        source, _ = IncludeHeaderFooter(config=classroom.config).preprocess(source, {})
+    blank = released_from(source, str(path), config=classroom.config)
+    files = _files_going_out(classroom, path, source) | {path.name: notebook_bytes(blank)}
+    if not unit.is_log:
+        _try_out(classroom, path, source, blank)
+    blank.metadata.minibert_limits = asdict(classroom.limits)
+    blank.metadata[RELEASED_AT] = times.now().isoformat(timespec="microseconds")
+    files[pinned_checks.RELEASED.as_posix()] = notebook_bytes(blank)
+
+    folder = classroom.folder("release", unit.name)
+    for old in entries(folder) if folder.exists() else []:
+        if old.name not in files:
+            changes.remove(folder / old.name)
+    for name, content in files.items():
+        changes.write(folder / name, content)
+    manifest = json.dumps({"format": releases.FORMAT, "unit": unit.name}).encode()
+    changes.write(
+        post := _post(classroom, unit.name), zipped({releases.MANIFEST: manifest} | files)
+    )
+    classroom.gradebook.record_notebook(unit.name, source)
+    if due:
+        classroom.gradebook.update_or_create_assignment(unit.name, duedate=due)
+    return post
+
+
+def has_other_checks(classroom: Classroom, unit: Work) -> bool:
+    """Whether the class's own copy of a unit's checks differs from the installed ones."""
+    theirs = pinned_checks.pinned(classroom.folder("source", unit.name))
+    return bool(theirs) and theirs != pinned_checks.installed(unit)
+
+
+def as_posted(classroom: Classroom, unit: str) -> dict[str, bytes]:
+    """From the zip that `release` wrote, since notebooks in release/ get opened and typed in."""
+    post, problem = _post(classroom, unit), "is missing, or is not the latest release"
+    graded = classroom.folder("release", unit) / pinned_checks.RELEASED
+    if post.is_file() and graded.is_file():
+        _, files = releases.unpack({file.name: file for file in entries(post)}, post)
+        if has_unshown_pictures(read_notebook(graded)):
+            problem = "has a picture from a solution"
+        elif files.get(pinned_checks.RELEASED.as_posix()) == graded.read_bytes():
+            return files
+    raise MinibertError(f'{post} {problem}. Run: minibert class release "{classroom.root}" {unit}')
+
+
+def holds_seed(content: bytes, classroom: Classroom) -> bool:
+    seed = str(classroom.settings["seed"])
+    return len(seed) >= SHORTEST_SEED and seed.encode() in content
+
+
+def how_it_is_marked(classroom: Classroom, unit: Work) -> str:
+    assignment = Assignment(classroom, unit.name)
+    if not assignment.autograded:
+        return "It has no checks, so grading runs none of it. A person gives every mark."
+    if not unit.is_log:
+        return "The solution earns every mark, and the blank notebook none."
+    quality = quality_points(assignment.released)
+    by_hand = f"A person marks {quality:g} more for quality" if quality else "No person marks it"
+    return f"Completeness earns {assignment.autograded_points:g} points. {by_hand}."
+
+
+def send_to_exchange(classroom: Classroom, unit: str) -> None:
+    if sys.platform == "win32":
+        raise MinibertError("nbgrader has no exchange on Windows. Post the zip instead.")
+    classroom.require_released(unit)
+    api = classroom.api
+    with tempfile.TemporaryDirectory() as outbox:
+        for name, content in as_posted(classroom, unit).items():
+            Path(outbox, unit, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(outbox, unit, name).write_bytes(content)
+        with temp_attrs(api.coursedir, assignment_id=unit, release_directory=outbox):
+            outcome = capture_log(
+                api.exchange.ReleaseAssignment(
+                    coursedir=api.coursedir, authenticator=api.authenticator, parent=api, force=True
+                )
+            )
+    if not outcome["success"]:
+        raise MinibertError(f"The exchange did not take it: {reason({'log': outcome['log']})}")
+
+
+def write_solutions(classroom: Classroom, work: Work, *, force: bool) -> Path:
+    if work.is_log:
+        raise MinibertError("A log has no solutions. Try `minibert class digest`.")
+    unit = work.name
+    classroom.require_released(unit)
+    last = last_deadline(classroom, unit)
+    if last and last > times.now() and not force:
+        raise MinibertError(
+            f"The last deadline for {unit}, with extensions, is "
+            f"{times.show(last, classroom.settings.get('timezone'))}. Wait, or add --force."
+        )
+    path = classroom.root / "post" / f"{unit}_solutions.ipynb"
+    worked = worked_version(read_notebook(classroom.notebook("source", unit)))
+    classroom.changes.write(path, notebook_bytes(worked))
+    return path
+
+
+def _post(classroom: Classroom, unit: str) -> Path:
+    return classroom.root / "post" / f"{unit}.zip"
+
+
+def _files_going_out(classroom: Classroom, path: Path, source: NotebookNode) -> dict[str, bytes]:
+    """The checks and the handouts. Any other file may have been meant to go too, so it is named."""
+    files = {}
+    for file in map(Path, find_all_files(str(path.parent), classroom.coursedir.ignore)):
+        name = file.relative_to(path.parent).as_posix()
+        if file == path or is_litter(name):
+            continue
+        check = file.parent == path.parent / pinned_checks.FOLDER and file.suffix == ".py"
+        if not (check or name.startswith(f"{HANDOUTS}/")) or "/." in name or file.is_symlink():
+            raise MinibertError(
+                f"{path.stem} was not released: {file} is in its folder. Move it away or, if it is "
+                f"meant for students, put it in {path.parent / HANDOUTS} as an ordinary file."
+            )
+        files[name] = file.read_bytes()
+        # Checks rightly hold working versions of the standard parts.
+        ours = check and (
+            b"working=" in files[name] or (pinned_checks.INSTALLED / file.name).exists()
+        )
+        leak = None if ours else leak_in_handout(files[name], source)
+        if leak := leak or "holds the class's seed" * holds_seed(files[name], classroom):
+            raise MinibertError(f"{path.stem} was not released: {file} {leak}. Take it out.")
+    return files
+
+
+def _try_out(classroom: Classroom, path: Path, source: NotebookNode, blank: NotebookNode) -> None:
+    """An exercise worth no points may fail, so that a broken one can be written off."""
+    tests = tests_in(source)
+    hidden = HiddenTests(tests, classroom.settings["seed"])
+    points = {label(c): c.metadata.nbgrader.points for c in source.cells if label(c) in tests}
+    with Launcher(path.parent, classroom.limits, sandbox.for_own_code(classroom.root)) as launcher:
+        solved, untouched = (
+            grade(rebuild(blank, cells_of(notebook)), launcher, hidden).run
+            for notebook in (worked_version(source), blank)
+        )
+    for test in filter(points.get, tests):
+        if detail := solved.verdicts[test].detail:
+            raise MinibertError(f"{path} was not released: its solution fails {test}. {detail}")
+        if not untouched.verdicts[test].failure:
+            raise MinibertError(f"{path} was not released: a blank notebook passes {test}.")

@@ -1,0 +1,1 @@
+"""Pages for the instructor and for each student."""

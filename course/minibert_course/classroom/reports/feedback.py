@@ -1,0 +1,72 @@
+"""A page for each student. It is made from verdicts and comments, and never from a notebook."""
+
+from minibert_course.autograde.submission import SECRET, TIMESTAMP
+from minibert_course.classroom.marks import Line, StudentMark, UnitMarks
+from minibert_course.classroom.results import RESULT
+from minibert_course.common.archives import zipped
+from minibert_course.common.pages import PageSection, page
+
+NO_MARK = {
+    "excused": "You are excused from this assignment.",
+    "absent": "No work of yours has been found. If you handed some in, tell your instructor.",
+    "not due": "No work of yours has been collected yet.",
+    "not graded": "Your work is waiting to be graded.",
+}
+
+
+def write_feedback(unit_marks: UnitMarks) -> list[str]:
+    """Write every page anew. Returns what to tell the instructor."""
+    classroom, unit = unit_marks.classroom, unit_marks.assignment.name
+    from_lms = any(mark.arrival.lms for mark in unit_marks.by_student.values())
+    pages, notes = {}, []
+    for student, mark in unit_marks.by_student.items():
+        content = _page(unit, mark, unit_marks.points)
+        folder = classroom.folder("feedback", unit, student)
+        classroom.changes.write(folder / f"{unit}.html", content)
+        classroom.changes.remove(folder / RESULT)  # nbgrader's own feedback once put it here
+        for name in (TIMESTAMP, SECRET):  # for `nbgrader release_feedback`
+            if (original := classroom.folder("submitted", unit, student) / name).is_file():
+                classroom.changes.write(folder / name, original.read_bytes())
+        if name := mark.arrival.feedback_name if from_lms else f"{student}/{unit}.html":
+            pages[name] = content
+        elif mark.lines:
+            notes.append(f"Not in the zip, as the work came another way: {folder / unit}.html")
+    path = classroom.root / "post" / f"{unit}_feedback.zip"
+    classroom.changes.write(path, zipped(pages))
+    return [*notes, f"The pages are in {classroom.step('feedback')}, and zipped in {path}"]
+
+
+def _page(unit: str, mark: StudentMark, points: float) -> bytes:
+    title = f"{unit}: feedback for {mark.student.name or mark.student.id}"
+    if mark.status in NO_MARK:
+        return page(title, NO_MARK[mark.status])
+    if mark.total is None:
+        lead = "Your mark is not final: part of it waits for your instructor."
+    else:
+        lead = f"Your mark is {round(mark.total, 2):g} of {points:g}."
+    notes = [mark.lateness] if mark.lateness else []
+    if mark.penalty:
+        notes.append(f"That costs {round(mark.penalty, 2):g} points.")
+    if mark.result.problem:
+        notes.append(f"Your work could not be read. {mark.result.problem}")
+    sections = [
+        PageSection(paragraphs=notes),
+        PageSection(
+            "Exercises",
+            columns=["Exercise", "Points", "What the checks found", "Your marker's comment"],
+            rows=[[it.exercise, _points(it), _finding(it), it.comment] for it in mark.lines],
+        ),
+    ]
+    if repairs := mark.result.repairs:
+        why = "These were put right before grading, and cost you nothing."
+        sections.append(PageSection("Repairs to your notebook", paragraphs=[why], items=repairs))
+    return page(title, lead, *sections)
+
+
+def _points(line: Line) -> str:
+    return "not marked yet" if line.score is None else f"{line.score:g} of {line.points:g}"
+
+
+def _finding(line: Line) -> str:
+    overruled = " Your marker set these points." if line.diagnosis and line.by_hand else ""
+    return line.diagnosis + overruled

@@ -1,0 +1,62 @@
+"""What grading found in one submission. It is kept beside the autograded notebook."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from nbgrader.utils import parse_utc
+
+from minibert.errors import MinibertError
+from minibert_course.autograde.recognition import digest
+from minibert_course.autograde.running import Verdict
+from minibert_course.autograde.submission import SECRET, TIMESTAMP
+from minibert_course.classroom.assignment import Assignment
+from minibert_course.classroom.folder import load, store
+from minibert_course.common.archives import digest_of, entries
+from minibert_course.common.transaction import Transaction
+
+RESULT = "minibert_result.json"
+
+
+@dataclass
+class Result:
+    """Its tables are by grade id."""
+
+    fingerprint: str = ""  # of the work and of all that marks it
+    status: str = "unreadable"
+    problem: str | None = None  # why it is unreadable
+    repairs: list[str] = field(default_factory=list)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+    work: dict[str, str] = field(default_factory=dict)  # digests, to notice a changed answer
+    outlines: dict[str, str] = field(default_factory=dict)  # digests, to notice a copied one
+
+    @classmethod
+    def read(cls, folder: Path) -> "Result | None":
+        if not (stored := load(folder / RESULT)):
+            return None
+        verdicts = {name: Verdict(**verdict) for name, verdict in stored.pop("verdicts").items()}
+        return cls(**stored, verdicts=verdicts)
+
+    def write(self, changes: Transaction, folder: Path) -> None:
+        store(changes, folder / RESULT, asdict(self))
+
+
+def handed_in(folder: Path) -> bool:
+    return any(path.name != TIMESTAMP for path in folder.glob("[!.]*"))
+
+
+def fingerprint(assignment: Assignment, folder: Path) -> str:
+    try:
+        files = digest_of(file for file in entries(folder) if file.name not in (TIMESTAMP, SECRET))
+    except MinibertError as error:  # too large to read
+        files = str(error)
+    return digest(assignment.fingerprint + files)
+
+
+def time_of(folder: Path) -> datetime | None:
+    path = folder / TIMESTAMP
+    try:
+        return parse_utc(path.read_text("utf-8-sig").strip()) if path.exists() else None
+    except (ValueError, OverflowError):
+        raise MinibertError(f"{path} should hold a time like 2027-02-01 17:00:00 UTC.") from None

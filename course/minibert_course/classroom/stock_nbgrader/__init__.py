@@ -1,0 +1,1 @@
+"""Leading nbgrader's own commands and formgrader's buttons to ours."""

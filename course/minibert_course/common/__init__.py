@@ -1,0 +1,1 @@
+"""What every layer uses: the syllabus, the course's files, zips, transactions and HTML pages."""

@@ -1,0 +1,91 @@
+"""The units of the course, from syllabus.toml, and the names of what students hand in."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from minibert.errors import MinibertError
+from minibert_course.common.files import course_file
+
+LOG = "_log"
+
+
+@dataclass(frozen=True)
+class Work:
+    """An nbgrader assignment: a unit's exercises, or a reading log."""
+
+    name: str
+
+    @property
+    def assignment(self) -> Path:
+        """Relative to a workspace and, unless it is a log, to the repository."""
+        return Path("assignments", self.name, f"{self.name}.ipynb")
+
+    @property
+    def is_log(self) -> bool:
+        return self.name.endswith(LOG)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unit(Work):
+    title: str
+    question: str
+    needs: list[str]
+    teaches: list[str]
+    has_lesson: bool = True
+
+    @property
+    def number(self) -> str:
+        """Empty for the capstone."""
+        return self.name[:2] if self.name[:2].isdigit() else ""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.number} {self.title}".strip()
+
+    @property
+    def lesson(self) -> Path | None:
+        return Path("lessons", f"{self.name}.ipynb") if self.has_lesson else None
+
+    @property
+    def log(self) -> Work | None:
+        has_reading = course_file("course", "readings", "logs", f"{self.name}.toml").is_file()
+        return Work(self.name + LOG) if has_reading else None
+
+
+@cache
+def units() -> tuple[Unit, ...]:
+    syllabus = tomllib.loads(course_file("course", "syllabus.toml").read_text(encoding="utf-8"))
+    return tuple(Unit(**unit) for unit in syllabus["units"])
+
+
+def unit_named(name: str) -> Unit | None:
+    return next((u for u in units() if name == u.name or name.zfill(2) == u.number), None)
+
+
+def find_unit(name: str) -> Unit:
+    """A unit by its folder's name or its number: 04_attention, 04 or 4."""
+    if unit := unit_named(_tidy(name)):
+        return unit
+    names = ", ".join(unit.name for unit in units())
+    raise MinibertError(f"There is no unit {name!r}. Choose from {names}, or give its number.")
+
+
+def find_log(name: str) -> Work:
+    """A unit's log, as 04, 04_log or 04_attention_log; or a paper's, by its card, as elmo_log."""
+    stem = re.sub(r"[-_ ]log$", "", _tidy(name))
+    if re.fullmatch(r"[a-z][\w-]*", stem) and not unit_named(stem):
+        return Work(stem + LOG)
+    if log := find_unit(stem).log:
+        return log
+    raise MinibertError(f"{find_unit(stem).name} has no reading, and so no log.")
+
+
+def find_work(name: str) -> Work:
+    return find_log(name) if re.search(r"[-_ ]log$", _tidy(name)) else find_unit(name)
+
+
+def _tidy(name: str) -> str:
+    return Path(name.strip().lower()).name.removesuffix(".ipynb")

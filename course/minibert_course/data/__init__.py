@@ -1,0 +1,1 @@
+"""The lessons' own data sets, their downloads, and stand-ins for when there is no network."""

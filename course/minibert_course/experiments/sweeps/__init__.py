@@ -1,0 +1,1 @@
+"""Each unit's experiments that are too long for a lesson, and their recorded results."""

@@ -1,1 +1,0 @@
-"""Releasing, checking, handing in and grading assignments, on top of nbgrader."""

@@ -1,0 +1,1 @@
+"""From a log's text to its prompts, answers, questions, confusions and predictions."""

@@ -1,0 +1,118 @@
+"""Lesson 04's widget: change one word, choose a mask, and see which positions notice."""
+
+from collections.abc import Callable
+
+import ipywidgets as widgets
+import numpy as np
+import torch
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from minibert.analysis.rows import inputs_of
+from minibert.bert import Bert
+from minibert.errors import MinibertError
+from minibert.tokenizer import Inputs, Tokenizer
+from minibert.utils.devices import device_of
+from minibert_course.views.descriptions import listed, number, quoted
+from minibert_course.views.style import Picture, png
+from minibert_course.views.widgets.live import Response, show_widget, text_box, typed, wide
+
+MOST_TOKENS = 20
+# Each takes the distance from query to key, which is positive for a key on the right.
+MASKS: dict[str, Callable[[Tensor], Tensor]] = {
+    "both ways": lambda distance: torch.ones_like(distance, dtype=torch.bool),
+    "left to right": lambda distance: distance <= 0,
+    "neighbours only": lambda distance: distance.abs() <= 1,
+}
+
+
+@torch.no_grad()
+def changes(model: Bert, inputs: Inputs, position: int, new_id: int, mask_name: str) -> Tensor:
+    """How far each layer's vector at each position moves when one token is replaced."""
+    ids, segments = (inputs[key].to(device_of(model)) for key in ("input_ids", "token_type_ids"))
+    edited = ids.clone()
+    edited[0, position] = new_id
+    places = torch.arange(ids.size(1), device=ids.device)
+    mask = MASKS[mask_name](places - places[:, None])
+    before, after = (
+        torch.cat(model.encoder(model.embeddings(row, segments), mask=mask).hidden_states)
+        for row in (ids, edited)
+    )
+    return (after - before).norm(dim=-1).cpu()
+
+
+def influence_widget(model: Bert, tokenizer: Tokenizer, sentence: str, *, word: str) -> None:
+    """Show the widget, with `word` in place of the sentence's last token to begin with."""
+    last = len(tokenizer.encode(sentence))
+    text, new_word = text_box(sentence, "sentence"), text_box(word, "put the word")
+    place = widgets.IntSlider(last, min=1, max=last, description="at position", **wide())
+    mask = widgets.ToggleButtons(options=list(MASKS))
+
+    def answer() -> Response:
+        inputs = inputs_of(model, tokenizer, typed(text))
+        new_id = _single_token(tokenizer, typed(new_word))
+        tokens = inputs.tokens[0]
+        if not 3 <= len(tokens) <= MOST_TOKENS:
+            raise MinibertError(f"Give a sentence of 1 to {MOST_TOKENS - 2} tokens.")
+        place.max = len(tokens) - 2
+        moved = changes(model, inputs, place.value, new_id, mask.value)
+        tokens[place.value] += f" → {tokenizer.tokens([new_id])[0]}"
+        figure = _figure(moved, tokens, place.value, mask.value)
+        return Response(
+            f"After layer 1, {int((moved[1] > 0).sum())} of {len(tokens)} positions have changed.",
+            Picture(png(figure), _describe(moved, tokens, mask.value)),
+        )
+
+    show_widget([text, new_word, place, mask], answer)
+
+
+def _single_token(tokenizer: Tokenizer, word: str) -> int:
+    ids = tokenizer.encode(word)
+    if len(ids) != 1:
+        raise MinibertError(
+            f"{word!r} is {len(ids)} tokens for this model. Choose one common word."
+        )
+    return ids[0]
+
+
+def _describe(moved: Tensor, tokens: list[str], mask_name: str) -> str:
+    told = [f"A grid of how far each position's vector moves, with the mask {quoted(mask_name)}."]
+    for layer in dict.fromkeys((0, 1, len(moved) - 1)):
+        names = [token for token, far in zip(tokens, moved[layer], strict=True) if far > 0]
+        which = "all move" if len(names) == len(tokens) else f"only these move: {listed(names)}"
+        most = (
+            f"; furthest {quoted(tokens[moved[layer].argmax()])}, by {number(moved[layer].max())}"
+        )
+        after = f"layer {layer}" if layer else "the embeddings"
+        told.append(f"After {after} {which + most if names else 'none moves'}.")
+    return " ".join(told)
+
+
+def _figure(moved: Tensor, tokens: list[str], position: int, mask_name: str) -> Figure:
+    figure = Figure(figsize=(8.2, 3.4))
+    axes = figure.subplots()
+    values = moved.numpy()
+    norm = LogNorm(1e-3, 20, clip=True)
+    image = axes.imshow(np.ma.masked_equal(values, 0), norm=norm, origin="lower", aspect="auto")
+    for (layer, column), value in np.ndenumerate(values):
+        label = "0" if value == 0 else "<.01" if value < 0.01 else f"{value:.2g}"
+        axes.text(
+            column,
+            layer,
+            label,
+            ha="center",
+            va="center",
+            fontsize=8,
+            color="white" if value > 0.5 else "black",
+        )
+    axes.set_yticks(
+        range(len(values)), ["embeddings", *(f"layer {n}" for n in range(1, len(values)))]
+    )
+    axes.set_xticks(range(len(tokens)), tokens, rotation=35, ha="right", rotation_mode="anchor")
+    axes.get_xticklabels()[position].set_fontweight("bold")
+    axes.set(
+        title=f"How far each vector moves (mask: {mask_name})", xlabel="position", ylabel="after"
+    )
+    figure.colorbar(image, label="distance", format="{x:g}", pad=0.02)
+    return figure

@@ -1,0 +1,55 @@
+"""Lesson 03's widget: every layer's learning rate along a run, under ULMFiT's three techniques."""
+
+import ipywidgets as widgets
+import numpy as np
+from matplotlib.figure import Figure
+
+from minibert.training import slanted_triangle
+from minibert_course.views.descriptions import number, quoted
+from minibert_course.views.plots import lines_figure
+from minibert_course.views.style import Picture, png
+from minibert_course.views.widgets.live import Response, show_widget, wide
+
+LAYERS = ("head", "LSTM 3", "LSTM 2", "LSTM 1", "embeddings")  # from the top down
+EPOCH = np.arange(500) / 100  # as many epochs as layers
+
+
+def rates_by_layer(*, cut: float, divisor: float, unfreeze: bool) -> dict[str, np.ndarray]:
+    """Each layer's rate at each moment of EPOCH, as a share of the peak."""
+    triangle = np.array([slanted_triangle(epoch / len(LAYERS), cut=cut) for epoch in EPOCH])
+    return {
+        name: triangle / divisor**depth * (depth * unfreeze <= EPOCH)
+        for depth, name in enumerate(LAYERS)
+    }
+
+
+def rates_widget() -> None:
+    """Show the widget, set to the paper's recipe to begin with."""
+    cut = widgets.FloatSlider(0.1, min=0.05, max=0.9, step=0.05, description="cut", **wide())
+    divisor = widgets.FloatSlider(2.6, min=1, max=4, step=0.1, description="divisor", **wide())
+    unfreeze = widgets.Checkbox(True, description="unfreeze gradually", **wide())
+    cut.continuous_update = divisor.continuous_update = False
+
+    def answer() -> Response:
+        rates = rates_by_layer(cut=cut.value, divisor=divisor.value, unfreeze=unfreeze.value)
+        shares = (f"{name} {rates[name].sum() / rates['head'].sum():.2%}" for name in LAYERS[1:])
+        summed = f"Rates summed over the run, as a share of the head's: {', '.join(shares)}."
+        told = (
+            f"{quoted(name)} starts at epoch {number(EPOCH[(rate > 0).argmax()])}, is highest "
+            f"({number(rate.max())}) at {number(EPOCH[rate.argmax()])}, ends at {number(rate[-1])}."
+            for name, rate in rates.items()
+        )
+        said = f"Lines of each layer's rate, as a share of the peak. {' '.join(told)}"
+        return Response(summed, Picture(png(_figure(rates)), said))
+
+    show_widget([cut, divisor, unfreeze], answer)
+
+
+def _figure(rates: dict[str, np.ndarray]) -> Figure:
+    lines = {name: (EPOCH, np.ma.masked_equal(rate, 0)) for name, rate in rates.items()}
+    figure = lines_figure(
+        lines, xlabel="epochs so far", ylabel="rate ÷ peak (no line: frozen)", baselines={}
+    )
+    figure.axes[0].set(yscale="log", ylim=(1e-4, 1.5))
+    figure.axes[0].yaxis.set_major_formatter("{x:g}")  # the course's style draws no formulas
+    return figure

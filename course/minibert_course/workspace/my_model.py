@@ -1,0 +1,142 @@
+"""The student's own model: keeping it in models/, and carrying it between computers as a zip."""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from minibert.errors import MinibertError
+from minibert_course import workspace
+from minibert_course.common.archives import Entry, entries, write_zip
+from minibert_course.common.transaction import transaction
+
+if TYPE_CHECKING:  # torch is slow to import, and adding a release does not need it
+    from minibert.training import Corpus
+    from minibert_course.workspace.model_comparison import Loaded
+
+NAME = "my-bert"
+FILES = ("config.json", "model.safetensors", "tokenizer.json")
+
+
+def my_model(*, name: str = NAME) -> Path | None:
+    """The folder of the student's own model, if they have trained one."""
+    folder = workspace.folder("models") / name
+    return folder if folder.is_dir() else None
+
+
+def keep(models: Path, name: str, write: Callable[[Path], None]) -> str:
+    """Have `write` make a folder, and put it at `name`. An earlier model is kept beside it."""
+    with transaction(models.parent) as changes:
+        write(draft := changes.spare_name())
+        old = changes.set_aside(models / name)
+        changes.move(draft, models / name)
+    earlier = f" The one before is now models/{old.name}." if old else ""
+    return f"Saved as models/{name}.{earlier}"
+
+
+def keep_trained(model: Any, corpus: "Corpus", name: str) -> str:
+    """Save a notebook's model as `name`, unless that would put it in a better my-bert's place."""
+    from minibert.checkpoints.loading import save
+
+    models, write = workspace.folder("models"), partial(save, model, corpus.tokenizer)
+    if name != NAME or not (models / NAME).exists():
+        return keep(models, name, write)
+    spare = _spare_name(models)
+    saved = keep(models, spare, write)  # first, since comparing takes seconds
+    if reason := _shortcoming(models, (model, corpus.tokenizer), corpus):
+        return _passed_over(saved, reason, f'course.choose_my_model("{spare}")')
+    saved = keep(models, NAME, write)
+    with transaction(models.parent) as changes:
+        changes.remove(models / spare)
+    return saved
+
+
+def choose_my_model(name: str) -> None:
+    """Make a copy of models/`name` your my-bert, better or not. The one before is kept."""
+    models = workspace.folder("models")
+    if not (name and (models / name).is_dir() and (files := model_in(models / name))):
+        there = ", ".join(sorted(path.parent.name for path in models.glob("[!.]*/config.json")))
+        raise MinibertError(f"There is no model called {name!r}. You have: {there or 'none'}.")
+    print(add(models.parent, models / name, files))
+
+
+def pack_my_model() -> None:
+    """Put the student's model in one file, which `minibert add` installs on another computer."""
+    folder = my_model()
+    if folder is None:
+        print(f"There is no models/{NAME} yet. Train it first.")
+        return
+    contents = {file.name: file.read() for file in entries(folder) if file.name in FILES}
+    write_zip(packed := folder.with_suffix(".zip"), contents)
+    print(
+        f"Your model is in models/{packed.name} ({packed.stat().st_size / 1e6:.1f} MB). If you "
+        f"trained it elsewhere,\ndownload that file into your workspace and run: "
+        f"minibert add {packed.name}"
+    )
+
+
+def model_in(source: Path) -> dict[str, Entry]:
+    """The files of the model in a zip or folder, however deep. Empty if it holds none."""
+    files = {PurePosixPath(file.name): file for file in entries(source)}
+    folders = [path.parent for path in files if path.name == "model.safetensors"]
+    if len(folders) > 1 and PurePosixPath() not in folders:
+        raise MinibertError(f"{source} holds {len(folders)} models. Unpack it, and give one.")
+    top = min(folders, key=lambda folder: len(folder.parts), default=None)
+    return {name: files[top / name] for name in FILES if top is not None and top / name in files}
+
+
+def add(root: Path, source: Path, files: dict[str, Entry]) -> str:
+    """Install `files` as the workspace's my-bert, once they are known to load as a BERT.
+
+    Naming a folder in models/ is choosing it. What comes from elsewhere must be no worse.
+    """
+    from minibert.bert import Bert
+    from minibert.checkpoints.loading import load
+
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        for name, file in files.items():
+            (folder / name).write_bytes(file.read())
+
+    with tempfile.TemporaryDirectory() as scratch:
+        write(folder := Path(scratch, NAME))
+        try:
+            loaded = load(folder)
+        except MinibertError as error:
+            raise MinibertError(str(error).replace(str(folder), str(source))) from error
+    if not isinstance(loaded[0], Bert):
+        raise MinibertError(f"{source} holds a model that is not a BERT. Nothing was changed.")
+    models = root / "models"
+    chosen = source.is_dir() and source.resolve().parent == models.resolve()
+    if chosen or not (reason := _shortcoming(models, loaded, None)):
+        return keep(models, NAME, write)
+    spare = _spare_name(models)
+    return _passed_over(keep(models, spare, write), reason, f'minibert add "{models / spare}"')
+
+
+def _spare_name(models: Path) -> str:
+    names = (f"{NAME}.new-{number}" for number in itertools.count(1))
+    return next(name for name in names if not (models / name).exists())
+
+
+def _shortcoming(models: Path, new: "Loaded", corpus: "Corpus | None") -> str | None:
+    """A my-bert that is missing or damaged stands in no model's way."""
+    from minibert.checkpoints.loading import load
+    from minibert_course.workspace.model_comparison import shortcoming
+
+    if not (models / NAME).is_dir():
+        return None
+    try:
+        old = load(models / NAME)
+    except MinibertError:
+        return None
+    return shortcoming(new, old, corpus)
+
+
+def _passed_over(saved: str, reason: str, command: str) -> str:
+    return (
+        f"{saved} Your {NAME} stays as it was: {reason}.\n"
+        f"To make this one your {NAME} all the same, run: {command}"
+    )

@@ -1,0 +1,130 @@
+"""Where a student stands in each unit, and which questions in their logs are still open."""
+
+import html
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from IPython.display import HTML
+
+from minibert.errors import MinibertError
+from minibert_course import workspace
+from minibert_course.common.files import read_notebook
+from minibert_course.common.pages import table
+from minibert_course.common.syllabus import LOG, Unit, Work, find_unit, units
+from minibert_course.logs.parsed_log import ParsedLog
+from minibert_course.logs.pointers import UNANSWERED, Pointer, for_question, for_term
+from minibert_course.workspace import own_logs
+from minibert_course.workspace.ledger import wording
+
+NOT_BEGUN = "not begun"
+
+
+def progress() -> HTML:
+    """As the notebooks were last saved. It runs no checks."""
+    view, rows = _View(workspace.current().resolve()), []
+    for unit in units():
+        log = view.cell(unit.log.assignment, view.log, unit.log) if unit.log else "no reading"
+        lesson = view.cell(unit.lesson, view.lesson, unit.lesson) if unit.lesson else "no lesson"
+        exercises = view.cell(unit.assignment, view.assignment, unit)
+        rows.append([html.escape(unit.heading), log, lesson, exercises])
+    for folder in sorted(view.root.glob(f"assignments/[!0-9]*{LOG}")):  # a class's own papers
+        work = Work(folder.name)
+        rows.append([html.escape(work.name), view.cell(work.assignment, view.log, work), "", ""])
+    when = time.strftime("%H:%M on %Y-%m-%d")  # this output is saved, and seen again days later
+    heading = f"<p>Your saved notebooks at {when}. Run this cell again to bring it up to date.</p>"
+    columns = ["unit", "log", "lesson", "assignment"]
+    return HTML(heading + table(columns, rows) + "".join(view.questions()))
+
+
+class _View:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.readings: dict[str, ParsedLog] = {}
+
+    def cell(self, path: Path, describe: Callable[..., str], subject: Work | Path) -> str:
+        if isinstance(subject, Work) and workspace.awaited(self.root, subject):
+            return "not released yet"
+        try:
+            return self._link(path, describe(subject))
+        except MinibertError as error:  # one damaged notebook must not hide the rest
+            return html.escape(str(error))
+
+    def log(self, work: Work) -> str:
+        reading = own_logs.begun(self.root, work)
+        if not reading or not reading.log:
+            return NOT_BEGUN
+        self.readings[work.name] = reading
+        answered = sum(reading.answered(prompt.id) for prompt in reading.prompts)
+        said = f"{answered} of {len(reading.prompts)} prompts"
+        if wanted := len(reading.log.plan.predictions):
+            said += f", {len(reading.guesses)} of {wanted} predictions"
+        return said + self._ready(work)
+
+    def lesson(self, path: Path) -> str:
+        if workspace.untouched(self.root, path):
+            return NOT_BEGUN
+        code = [c for c in read_notebook(self.root / path).cells if c.cell_type == "code"]
+        run = sum(cell.get("execution_count") is not None for cell in code)
+        return f"{run} of {len(code)} cells run" if run else NOT_BEGUN
+
+    def assignment(self, unit: Unit) -> str:
+        paths = workspace.worked_on(self.root, unit)
+        if not paths:
+            return NOT_BEGUN
+        from minibert_course.workspace.checking import open_attempt  # nbgrader is slow to import
+
+        attempts = [[bool(it.work(c)) for c in it.graded] for it in map(open_attempt, paths)]
+        fullest = max(attempts, key=sum)
+        return f"{sum(fullest)} of {len(fullest)} attempted" + self._ready(unit)
+
+    def questions(self) -> Iterator[str]:
+        if not any(r.questions or r.confusions for r in self.readings.values()):
+            yield "<p>The confusions and questions in your logs will be listed here.</p>"
+        for name, reading in self.readings.items():
+            if not (reading.questions or reading.confusions):
+                continue
+            still = reading.open_questions
+            count = f"{len(still)} of {len(reading.questions)} questions still open"
+            yield f"<h4>{html.escape(name)}: {count}</h4>"
+            rows = [[html.escape(q.sentence), self._pointers(for_question(q))] for q in still]
+            yield table(["you asked", "where to look"], rows) if rows else ""
+            rows = [
+                [html.escape(term), html.escape(for_term(term).says), self._place(for_term(term))]
+                for term in reading.terms
+            ]
+            rows += [
+                [html.escape(text), "Not in the glossary.", ""] for text in reading.other_confusions
+            ]
+            if rows:
+                yield f"<details><summary>{len(rows)} confusion(s)</summary>"
+                yield table(["term", "meaning", "where to look"], rows) + "</details>"
+
+    def _pointers(self, pointers: list[Pointer]) -> str:
+        return "<br>".join(map(self._place, pointers)) or UNANSWERED
+
+    def _place(self, pointer: Pointer) -> str:
+        unit = find_unit(pointer.entry.unit)
+        if not unit.lesson and workspace.awaited(self.root, unit):
+            return html.escape(pointer.entry.place)
+        if not unit.lesson:
+            return self._link(unit.assignment, pointer.entry.place)
+        return self._link(unit.lesson, pointer.entry.place, pointer.entry.heading)
+
+    def _link(self, path: Path, text: str, heading: str = "") -> str:
+        """Relative to the notebook that shows it. JupyterLab names a heading by its words."""
+        up = "../" * len(Path.cwd().resolve().parts[len(self.root.parts) :])
+        anchor = f"#{heading.replace(' ', '-')}" * bool(heading)
+        return (
+            f'<a href="{html.escape(up + quote(path.as_posix()) + anchor)}">{html.escape(text)}</a>'
+        )
+
+    def _ready(self, work: Work) -> str:
+        """The file to hand in is set against the copy that was worked on last."""
+        file = self.root / "hand_in" / work.name / work.assignment.name
+        if not file.is_file():
+            return ""
+        latest = max(workspace.worked_on(self.root, work), key=lambda path: path.stat().st_mtime)
+        current = wording(file.read_bytes()) == wording(latest.read_bytes())
+        return "; hand-in file made" if current else "; hand-in file out of date"

@@ -1,0 +1,93 @@
+"""The student's end of a class's release: adding it to a workspace beside any work begun."""
+
+import json
+from pathlib import Path
+
+from minibert.errors import MinibertError
+from minibert_course import workspace
+from minibert_course.autograde.pinned_checks import RELEASED
+from minibert_course.autograde.submission import read_cells
+from minibert_course.common.archives import Entry, entries
+from minibert_course.common.files import BUNDLE, releases_listed
+from minibert_course.common.syllabus import Work, find_work
+from minibert_course.workspace.checking import open_attempt
+from minibert_course.workspace.ledger import Ledger, wording
+
+FORMAT = 1
+MANIFEST = "minibert_release.json"
+LARGEST_MB = 200
+RELOAD = "If it is open in JupyterLab, choose File > Reload Notebook, and restart the kernel."
+ONLY_RELEASES = "For this bundle's lessons and code too, unzip it over your course folder."
+
+
+def is_release(path: Path) -> bool:
+    names = [file.name for file in entries(path)]
+    return any(name in (MANIFEST, RELEASED.as_posix()) or name.endswith(BUNDLE) for name in names)
+
+
+def add(root: Path, source: Path) -> list[str]:
+    """Add a release, or all those in a bundle. Returns what to tell the student."""
+    if source.resolve().parent == (root / "assignments").resolve() and source.is_dir():
+        raise MinibertError(f"{source} is your own copy. Give the zip that your class posted.")
+    files = {file.name: file for file in entries(source, largest_mb=LARGEST_MB)}
+    bundle = next((file for name, file in files.items() if name.endswith(BUNDLE)), None)
+    groups = _releases_in(bundle, files, source) if bundle else [files]
+    releases, said = [unpack(group, source) for group in groups], []
+    with Ledger.opened(root) as record:
+        for unit, contents in releases:
+            folder = root / unit.assignment.parent
+            made = workspace.time_of_release(contents.get(RELEASED.as_posix(), b""))
+            if made and made < workspace.released_at(folder):
+                said.append(f"You have a later release of {unit.name} already, and it stays.")
+            else:
+                workspace.take_release(record, unit, contents)
+                said.append(f"Added your class's {unit.name} to {folder}.")
+    return [*said, *workspace.kept_apart(record), RELOAD, *[ONLY_RELEASES] * bool(bundle)]
+
+
+def unpack(files: dict[str, Entry], source: Path) -> tuple[Work, dict[str, bytes]]:
+    """A folder will do: browsers unpack zips, and in nbgrader's exchange it has no manifest."""
+    try:
+        if MANIFEST in files:
+            manifest = json.loads(files[MANIFEST].read())
+            if manifest["format"] > FORMAT:
+                raise MinibertError(f"A newer minibert made {source}. Upgrade minibert.")
+            unit = find_work(manifest["unit"])
+        else:
+            (notebook,) = (name for name in files if name.endswith(".ipynb") and "/" not in name)
+            unit = find_work(notebook)
+            if wording(files[notebook].read()) != wording(files[RELEASED.as_posix()].read()):
+                raise ValueError  # it is someone's work, which must not be noted as ours to replace
+        read_cells(files[unit.assignment.name])
+    except (LookupError, ValueError, TypeError, AttributeError):
+        raise MinibertError(
+            f"{source} is not a release or a model. Give the zip that your class posted, or the"
+            " one that lesson 07 made."
+        ) from None
+    return unit, {name: file.read() for name, file in files.items() if name != MANIFEST}
+
+
+def notebook_to_submit(root: Path, unit: Work) -> Path:
+    """The assignment's notebook, or the newer copy if the work is there."""
+    if workspace.awaited(root, unit):
+        raise workspace.not_released(unit)
+    main = root / unit.assignment
+    if not (newer := workspace.newer_copies(root, unit)):
+        return main
+    attempts = {path: open_attempt(path) for path in [main, *newer] if path.exists()}
+    begun = [path for path, it in attempts.items() if any(map(it.work, it.graded))]
+    if len(begun) > 1:
+        raise MinibertError(
+            f"There are answers in both {begun[0].name} and {begun[-1].name}. "
+            "Open the one that you mean, and run its last cell."
+        )
+    return begun[0] if begun else newer[-1]
+
+
+def _releases_in(manifest: Entry, files: dict[str, Entry], bundle: Path) -> list[dict[str, Entry]]:
+    top = manifest.name.rpartition("/")[0]
+    try:
+        listed = releases_listed(manifest.read(), bundle).items()
+        return [{name: files[f"{top}/{unit}/{name}"] for name in names} for unit, names in listed]
+    except KeyError as lost:
+        raise MinibertError(f"{bundle} lacks {lost}. Get your class's bundle again.") from None

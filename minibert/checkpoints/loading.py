@@ -1,0 +1,161 @@
+"""Loading, saving and exporting. Only JSON, text and safetensors are read: nothing is unpickled.
+
+A checkpoint is a folder with config.json, model.safetensors and tokenizer.json.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from minibert.architectures import Model, architecture, architecture_of
+from minibert.bert import Bert
+from minibert.characters import bytes_alone
+from minibert.checkpoints import huggingface
+from minibert.checkpoints.huggingface import Weights
+from minibert.checkpoints.sources import locate
+from minibert.checkpoints.tokenizer_files import WORDPIECE_ROLES, read_tokenizer, tokenizer_file
+from minibert.config import Config
+from minibert.errors import MinibertError
+from minibert.gpt import Gpt
+from minibert.tokenizer import (
+    END_OF_TEXT,
+    WORDPIECE_SPECIALS,
+    Tokenizer,
+)
+from minibert.utils.folders import new_folder, write_file, write_json
+
+FORMAT = 1
+OPTIONAL_HEADS = ("mlm_head", "pooler", "nsp_head", "character_head")
+
+
+def load(name: str | Path) -> tuple[Any, Tokenizer]:
+    """A model, in eval mode and float32, and its tokenizer.
+
+    `name` is a course checkpoint such as "bert-small", a folder in our format or transformers',
+    or the name of a BERT, GPT-2 or CANINE on the Hugging Face Hub.
+    """
+    with reading(name, locate(name, weights=False) / "config.json") as path:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        is_ours = "minibert_format" in stored
+        config: Any = _our_config(stored) if is_ours else huggingface.config_from(stored)
+    folder = locate(name)  # only now, so that an unsupported model is not downloaded
+    arch = architecture_of(config)
+    with torch.device("meta"):  # shapes only: the values come from the file
+        model = arch.model(config)
+    with reading(name, folder / "model.safetensors") as path:
+        weights = safetensors.torch.load_file(path)
+        if not is_ours:
+            weights = huggingface.weights_from(weights, list(model.state_dict()), config)
+        _fill(model, weights)
+    if not hasattr(config, "vocab_size"):  # there is no vocabulary to read
+        return model.eval(), arch.tokenizer(bytes_alone().backend)
+    with reading(name, tokenizer_file(folder)) as path:
+        tokenizer = arch.tokenizer(read_tokenizer(path).backend)
+        if tokenizer.vocab_size > config.vocab_size:
+            raise MinibertError("Its tokenizer is another model's. Copy the whole folder again.")
+    return model.eval(), tokenizer
+
+
+def save(model: Model, tokenizer: Tokenizer, folder: str | Path, *, half: bool = False) -> None:
+    """Write a checkpoint into a new or empty folder. `half` stores 16 bits a weight, not 32."""
+    with new_folder(Path(folder)) as draft:
+        write_checkpoint(model, tokenizer, draft, half=half)
+
+
+def write_checkpoint(
+    model: Model, tokenizer: Tokenizer, folder: Path, *, half: bool = False
+) -> None:
+    name = architecture_of(model.config).name
+    stored = {"minibert_format": FORMAT, "architecture": name, "config": asdict(model.config)}
+    _write(folder, stored, model.state_dict(), tokenizer, torch.float16 if half else torch.float32)
+
+
+def export(model: Model, tokenizer: Tokenizer, folder: str | Path) -> None:
+    """Write a new folder that transformers' Auto classes open."""
+    if not isinstance(model, Bert | Gpt):
+        raise MinibertError(
+            "Only a BERT or a GPT can be exported. Keep it in our format, with minibert.save."
+        )
+    weights = huggingface.weights_to(model.state_dict(), model.config)
+    write_export(huggingface.config_to(model.config), weights, tokenizer, Path(folder))
+
+
+def write_export(
+    config: dict[str, Any], weights: Weights, tokenizer: Tokenizer, folder: Path
+) -> None:
+    """`config` and `weights` are already under transformers' names."""
+    settings: dict[str, Any] = {"model_max_length": huggingface.config_from(config).max_length}
+    if tokenizer.is_wordpiece:
+        settings |= dict(zip(WORDPIECE_ROLES, WORDPIECE_SPECIALS, strict=True))
+        settings |= {"do_lower_case": tokenizer.backend.normalizer.lowercase}
+        settings |= {"strip_accents": tokenizer.backend.normalizer.strip_accents}
+        settings |= {"tokenize_chinese_chars": tokenizer.backend.normalizer.handle_chinese_chars}
+        settings |= {"tokenizer_class": "BertTokenizer"}
+        config["pad_token_id"] = tokenizer.pad_id
+    else:
+        settings |= dict.fromkeys(("bos_token", "eos_token", "pad_token"), END_OF_TEXT)
+        settings |= {"tokenizer_class": "GPT2Tokenizer"}
+        config |= dict.fromkeys(("bos_token_id", "eos_token_id"), tokenizer.pad_id)
+    with new_folder(folder) as draft:
+        _write(draft, config, weights, tokenizer, torch.float32)
+        write_json(draft / "tokenizer_config.json", settings)
+
+
+def _write(
+    folder: Path, config: dict[str, Any], weights: Weights, tokenizer: Tokenizer, dtype: torch.dtype
+) -> None:
+    tensors = {name: w.to("cpu", dtype, copy=True).contiguous() for name, w in weights.items()}
+    content = safetensors.torch.save(tensors, metadata={"format": "pt"})
+    write_file(folder / "model.safetensors", content)
+    write_file(folder / "tokenizer.json", tokenizer.backend.to_str().encode())
+    write_json(folder / "config.json", config)
+
+
+@contextmanager
+def reading(name: str | Path, path: Path) -> Iterator[Path]:
+    """Turn whatever goes wrong with one of a model's files into a message that names it."""
+    if not path.is_file():
+        remedy = "Give a folder that `minibert pretrain` or transformers wrote."
+        if (path.parent / "pytorch_model.bin").exists() and path.suffix == ".safetensors":
+            remedy = (
+                "Its pytorch_model.bin is a pickle, which can run code, so it is not opened. "
+                "If you trust it, convert it with transformers' save_pretrained."
+            )
+        raise MinibertError(f"Cannot load {name}: it has no {path.name}. {remedy}")
+    try:
+        yield path
+    except MinibertError as error:
+        raise MinibertError(f"Cannot load {name}. {error}") from error
+    except Exception as error:  # tokenizers raises the bare class
+        raise MinibertError(
+            f"Cannot load {name}: its {path.name} is cut off or damaged ({error}). "
+            "Copy or download the model again."
+        ) from error
+
+
+def _our_config(stored: dict[str, Any]) -> Config:
+    if stored["minibert_format"] > FORMAT:
+        raise MinibertError("A newer minibert saved it. Upgrade minibert.")
+    return architecture(stored["architecture"]).config(**stored["config"])
+
+
+def _fill(model: Model, weights: Weights) -> None:
+    """Give the model its weights. A head that has none is removed, never left random."""
+    for head in OPTIONAL_HEADS:
+        if hasattr(model, head) and not any(name.startswith(head) for name in weights):
+            setattr(model, head, None)
+    for name, wanted in model.state_dict().items():
+        if name not in weights or weights[name].shape != wanted.shape:
+            raise MinibertError(
+                f"Its weights do not fit its config.json: {name} should be {list(wanted.shape)}. "
+                "Copy the whole folder again."
+            )
+    # Copies, so that the model does not depend on a memory-mapped file that may be moved.
+    owned = {name: w.contiguous().to(torch.float32, copy=True) for name, w in weights.items()}
+    model.load_state_dict(owned, assign=True)

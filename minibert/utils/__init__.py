@@ -1,0 +1,1 @@
+"""Devices, folders and other plumbing."""

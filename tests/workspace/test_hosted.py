@@ -1,0 +1,123 @@
+"""What a lone notebook's first cell decides, and a trained model's way home."""
+
+import os
+import zipfile
+
+import pytest
+import torch
+
+import minibert
+from helpers import ROOT, read
+from minibert import MinibertError
+from minibert_course import hosted
+from minibert_course import notebook as course
+from minibert_course.common.syllabus import units
+from planted import save_my_bert
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    """`host.versions` overrides what is installed. `host.installs` records pip's arguments."""
+
+    class Host:
+        versions, installs, pins = {}, [], []
+
+    def pip(*arguments):
+        Host.installs.append(arguments)
+        if arguments[0] == "--constraint":
+            Host.pins += hosted.Path(arguments[1]).read_text().split()
+
+    real = hosted._version
+    monkeypatch.setattr(hosted, "_version", lambda name: Host.versions.get(name, real(name)))
+    monkeypatch.setattr(hosted, "_pip", pip)
+    monkeypatch.chdir(tmp_path)
+    return Host
+
+
+def test_every_notebook_begins_with_the_same_cell():
+    notebooks = [read(ROOT / p) for u in units() for p in (u.lesson, u.assignment) if p]
+    firsts = [next(c for c in nb.cells if c.cell_type == "code") for nb in notebooks]
+    (source,) = {cell.source for cell in firsts}
+    assert "hosted.prepare()" in source
+
+
+@pytest.mark.parametrize(("torch_version", "serves"), [("2.6.0+cu124", True), ("2.1.0", False)])
+def test_the_hosts_jupyter_stays_and_its_torch_too_if_it_serves(host, torch_version, serves):
+    hosted.prepare()
+    assert not host.installs
+    host.versions = dict.fromkeys(["sotu", "datasets", "nbgrader", "jupyterlab"])
+    host.versions |= {"ipywidgets": "7.7.1", "torch": torch_version}
+    hosted.prepare()
+    first, second = host.installs
+    asked = {hosted.Requirement(each).name for each in first[2:]} - set(hosted.NBGRADER_NEEDS)
+    assert asked - {"torch"} == {"sotu", "datasets"} and ("torch" in asked) != serves
+    assert "ipywidgets==7.7.1" in host.pins and (f"torch=={torch_version}" in host.pins) == serves
+    assert second[0] == "--no-deps" and second[1].startswith("nbgrader")
+
+
+@pytest.mark.parametrize(("gpu", "profile"), [(True, "gpu"), (False, "laptop")])
+def test_a_lone_notebook_picks_its_profile_unless_one_is_set(host, monkeypatch, gpu, profile):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    hosted.prepare()
+    assert course.profile() == "quick"
+    monkeypatch.delenv("MINIBERT_PROFILE")
+    hosted.prepare()
+    assert course.profile() == profile
+
+
+def test_nothing_is_installed_or_picked_in_a_workspace_or_in_grading(host, workspace, monkeypatch):
+    host.versions = {"sotu": None}
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.delenv("MINIBERT_PROFILE")
+    monkeypatch.chdir(workspace / "lessons")
+    hosted.prepare()
+    monkeypatch.chdir(workspace.parent)
+    monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
+    hosted.prepare()
+    assert not host.installs and "MINIBERT_PROFILE" not in os.environ
+
+
+def test_a_drive_that_is_not_mounted_is_refused(host, tmp_path):
+    with pytest.raises(MinibertError, match="Mount your drive"):
+        hosted.save_to(str(tmp_path / "drive" / "MyDrive" / "minibert"))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def packed(tmp_path, monkeypatch):
+    (colab := tmp_path / "colab").mkdir()
+    save_my_bert(colab, "another shape")
+    with monkeypatch.context() as patch:
+        patch.chdir(colab)
+        course.pack_my_model()
+    return colab / "models" / "my-bert.zip"
+
+
+def test_a_model_is_added_as_a_zip_or_a_folder_and_the_old_one_is_kept(packed, workspace, cli):
+    save_my_bert(workspace, "untrained")
+    models = workspace / "models"
+    old, new = (
+        (folder / "my-bert/model.safetensors").read_bytes() for folder in (models, packed.parent)
+    )
+    for source in (packed, packed.with_suffix(""), packed.parent):
+        code, out, _ = cli("add", source)
+        assert code == 0 and "The one before is now" in out
+        assert (models / "my-bert/model.safetensors").read_bytes() == new != old
+    assert (models / "my-bert.old-1/model.safetensors").read_bytes() == old
+
+
+def test_a_model_that_will_not_do_changes_nothing(packed, workspace, cli, tmp_path):
+    save_my_bert(workspace, "untrained")
+    (tmp_path / "cut.zip").write_bytes(packed.read_bytes()[:5000])
+    with zipfile.ZipFile(packed) as whole, zipfile.ZipFile(tmp_path / "part.zip", "w") as part:
+        part.writestr("model.safetensors", whole.read("model.safetensors"))
+    minibert.save(*minibert.load("gpt-small"), tmp_path / "gpt")
+    for name, message in {
+        "cut.zip": "cut off",
+        "part.zip": "part.zip: it has no config.json",
+        "gpt": "not a BERT",
+        "colab/..": "holds 3 models",
+    }.items():
+        code, _, err = cli("add", tmp_path / name)
+        assert code == 1 and message in err
+    assert [path.name for path in (workspace / "models").iterdir()] == ["my-bert"]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from minibert.ulmfit import AwdLstm
 
 # Where the names are, lightest first.
-_MODULES = ("errors", "config", "bert", "gpt", "elmo", "ulmfit", "canine", "checkpoints")
+_MODULES = ("errors", "config", "bert", "gpt", "elmo", "ulmfit", "canine", "checkpoints.loading")
 
 __all__ = [
     "AwdLstm",

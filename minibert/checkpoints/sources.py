@@ -8,7 +8,7 @@ from pathlib import Path
 
 from minibert.errors import MinibertError, UnavailableError
 
-PRETRAINED = Path(__file__).parent / "pretrained"
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
 MIRRORED_MODELS = "models"
 WEIGHTS = "model.safetensors"
 OLDER_TOKENIZER_FILES = (

@@ -1,18 +1,21 @@
-"""Every lesson's widgets and bertviz views, in the lesson itself, with every other host blocked."""
+"""Every lesson's widgets and views of heads, in the lesson itself, with other hosts blocked."""
 
 import inspect
 import re
+from unittest.mock import patch
 
 import pytest
+import torch
 from playwright.sync_api import expect
 
-from browser.in_lab import has_run, menu, notebook, opened, run, scroll_to
+import minibert
+from browser.in_lab import has_run, menu, notebook, opened, scroll_to
 from helpers import ROOT, read
 from minibert_course import notebook as course
 from minibert_course.common.syllabus import units
+from minibert_course.views import heads
 
 VIEW = re.compile(r"course\.(\w+_widget|show_heads)\(")
-LAYERS, HEADS, TOKENS = 6, 6, 6
 WHOLE = "04"  # this lesson is run to its end, and the others as far as their last view
 FINGERPRINT = "it => [...it.querySelectorAll('line')].map(line => line.outerHTML).slice(-200)"
 
@@ -51,7 +54,7 @@ def test_the_lessons_views_are_drawn_and_answer(unit, page, lab, tmp_path):
     for name, source in views:
         output = scroll_to(page, source, whole=True).locator(".jp-OutputArea")
         if name == "show_heads":
-            move_bertviz(lab, output)
+            move_heads(lab, output)
         else:
             move_widget(lab, output.locator(".widget-vbox"))
         output.screenshot(path=tmp_path / f"{name}.png")
@@ -62,7 +65,6 @@ def test_the_lessons_views_are_drawn_and_answer(unit, page, lab, tmp_path):
         expect(claims.get_by_role("columnheader", name="holds here?")).to_be_visible()
         figure = scroll_to(page, "course.show_lines(")
         expect(figure.get_by_role("img", name=re.compile("^Lines of .* rises to"))).to_be_visible()
-        look_at_each_bertviz_view(page)
     pictures = notebook(page).locator(".jp-OutputArea img")
     assert all(pictures.evaluate_all("all => all.map(img => img.alt.length > 40)"))
     loading = notebook(page).get_by_text("Loading widget...")  # a lost one says so at first
@@ -91,17 +93,17 @@ def move_widget(lab, widget):
         assert picture.evaluate("async img => (await img.decode(), img.naturalWidth)") > 0
 
 
-def move_bertviz(lab, output):
+def move_heads(lab, output):
     lab.wait_for(output.locator("iframe").count)
     output.locator("iframe").scroll_into_view_if_needed()
     frame = output.frame_locator("iframe")
-    drawing = frame.locator("#vis")
+    drawing = frame.locator("#drawing")
     lab.wait_for(drawing.locator("line").count)
     before = drawing.evaluate(FINGERPRINT)
-    if frame.locator("select#layer").count():
-        frame.locator("select#layer").select_option("3")
+    if frame.get_by_label("layer").count():
+        frame.get_by_label("layer").select_option("3")
     else:
-        drawing.locator("svg").click(position={"x": 100, "y": 70})
+        drawing.get_by_role("button", name="2-3").click()
     lab.wait_for(
         lambda: drawing.evaluate(FINGERPRINT) != before and drawing.locator("line").count()
     )
@@ -154,29 +156,58 @@ CLOSER_LOOKS = {
 }
 
 
-def look_at_each_bertviz_view(page):
-    """A student may ask for any of the three, whichever the lessons show."""
+def drawn(page, name, text, view):
+    """The view's frame, alone on the page, and the model's own weights."""
+    model, tokenizer = minibert.load(name)
+    with patch.object(heads, "display") as display:
+        heads.show_heads(model, tokenizer, text, view=view)
+    page.set_content(display.call_args.args[0]["text/html"])
+    inputs = tokenizer(text) if isinstance(text, str) else tokenizer(text[0], pairs=text[1])
+    weights = torch.cat(model(**inputs, output_attentions=True).attentions).detach()
+    return page.frame_locator("iframe"), weights
 
-    def drawn(view):
-        call = (
-            f'course.show_heads(*minibert.load("bert-small"), "the film was good", view="{view}")'
-        )
-        frame = run(page, "course.show_heads(", typing=call).locator(f"[title*='{view} view']")
-        frame.scroll_into_view_if_needed()
-        return frame.content_frame
 
-    head = drawn("head")
-    expect(head.locator("svg line")).to_have_count(HEADS * TOKENS**2)
-    expect(head.locator("svg text", has_text="film")).to_have_count(2)
+def assert_lines_show(part, weights):
+    """A line that is not drawn has no weight."""
+    read = "all => all.map(it => ['y1', 'y2', 'stroke-opacity'].map(key => +it.getAttribute(key)))"
+    part.locator(".key").first.wait_for()
+    found = torch.zeros_like(weights)
+    for left, right, opacity in part.locator("line").evaluate_all(read):
+        found[int(left // heads.ROW), int(right // heads.ROW)] = opacity
+    torch.testing.assert_close(found, weights, rtol=0, atol=1e-3)
 
-    model = drawn("model")
-    expect(model.locator("svg line")).to_have_count(LAYERS * HEADS * TOKENS**2)
-    model.locator("svg").click(position={"x": 100, "y": 70})
-    expect(model.locator("svg text", has_text="film")).to_have_count(2)
 
-    neuron = drawn("neuron")
-    expect(neuron.locator("#collapsed line")).to_have_count(TOKENS**2)
-    neuron.locator("select#att_head").select_option("5")
-    neuron.locator("#collapsed #leftText rect").last.click(force=True)
-    expect(neuron.locator("#expanded")).to_have_attribute("visibility", "visible")
-    expect(neuron.get_by_text("Query", exact=False).first).to_be_visible()
+def test_the_head_view_draws_the_chosen_head_texts_and_token(page):
+    frame, weights = drawn(page, "bert-small", ["the film", "was very good"], "head")
+    frame.get_by_label("layer").select_option("3")
+    frame.get_by_label("head 2").dblclick()
+    assert_lines_show(frame, weights[2, 1])
+    frame.get_by_label("texts").select_option("B → A")
+    assert frame.locator(".query").all_text_contents() == ["was", "very", "good", "[SEP]"]
+    across = weights[2, 1, 4:, :4]
+    assert_lines_show(frame, across)
+    frame.locator(".query", has_text="very").hover()
+    assert_lines_show(frame, across * (torch.arange(4) == 1)[:, None])
+    frame.locator(".key", has_text="film").focus()
+    assert_lines_show(frame, across * (torch.arange(4) == 2))
+    frame.get_by_label("head 2").dblclick()
+    frame.get_by_label("head 5").click()
+    expect(frame.get_by_role("button", pressed=True)).to_have_text(list("12346"))
+
+
+def test_the_model_view_enlarges_a_head(page):
+    frame, weights = drawn(page, "bert-small", "the film was good", "model")
+    expect(frame.locator("#grid button:has(line)")).to_have_count(weights.shape[:2].numel())
+    frame.get_by_role("button", name="4-2").click()
+    assert_lines_show(frame.locator("#large"), weights[3, 1])
+
+
+def test_the_neuron_views_scores_give_the_models_weights(page):
+    frame, weights = drawn(page, "gpt-small", "the film was good", "neuron")
+    frame.get_by_label("layer").select_option("2")
+    frame.get_by_label("head").select_option("3")
+    frame.locator(".query").nth(2).hover()
+    scores = [it.replace("masked", "-inf") for it in frame.locator(".score").all_text_contents()]
+    shown = [float(it) for it in frame.locator(".weight").all_text_contents()]
+    for found in (torch.tensor([*map(float, scores)]).softmax(dim=0), torch.tensor(shown)):
+        torch.testing.assert_close(found, weights[1, 2, 2], rtol=0, atol=0.01)

@@ -2,8 +2,6 @@
 
 import copy
 import html
-import json
-import re
 from types import SimpleNamespace
 
 import matplotlib
@@ -15,11 +13,10 @@ from driven import driven
 from minibert.bert import Bert
 from minibert.config import BertConfig
 from minibert.errors import MinibertError
-from minibert_course.views import arcs, bertviz_views, head_plots, style
+from minibert_course.views import arcs, head_plots, style
 from minibert_course.views.widgets import explorer, one_head
 
-# A warning would be printed under the widget, but not the one on files that bertviz leaves open.
-pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
+pytestmark = pytest.mark.filterwarnings("error")  # a warning would be printed under the widget
 
 CONTROLS = ("text", "example", "model", "layer", "head", "masked", "status", "picture")
 
@@ -42,10 +39,8 @@ def tiny(tokenizer):
 
 
 @pytest.fixture
-def shown(monkeypatch):
-    bundles = []
-    monkeypatch.setattr(bertviz_views, "display", lambda bundle, raw: bundles.append(bundle))
-    return bundles
+def shown():
+    return []
 
 
 @pytest.fixture
@@ -115,38 +110,6 @@ def test_models_of_other_shapes_and_broken_ones(bert, explore):
     assert (view.layer.max, view.head.max) == (6, 6) and "Head 1-2" in view.status.value
     with pytest.raises(MinibertError, match="counted from 1"):
         explore(models, head="0-1")
-
-
-@pytest.mark.parametrize("name", ["bert-small", "gpt-small"])
-def test_bertviz_gets_the_models_numbers_and_no_tags(name, shown):
-    model, tokenizer = minibert.load(name)
-    tokenizer.backend.add_tokens(["</script>"])
-    model.embeddings.token = torch.nn.Embedding(tokenizer.vocab_size + 1, model.config.width)
-    for view in ("head", "model", "neuron"):
-        bertviz_views.show_heads(model, tokenizer, "a </script> film", view=view)
-        page = html.unescape(shown[-1]["text/html"])
-        assert '"\\u2039/script>"' in page and "<script src" not in page
-        assert shown[-1]["image/png"].startswith("iVBOR")
-    given = json.loads(re.search(r"bertviz_params = (\{.*\})", page)[1])["attention"]["all"]
-    out = model(**tokenizer("a </script> film"), output_attentions=True)
-    for key, layers in (("attn", out.attentions), ("queries", out.queries), ("keys", out.keys)):
-        torch.testing.assert_close(torch.tensor(given[key]), torch.cat(layers), rtol=0, atol=1e-3)
-
-
-def test_a_view_too_large_is_refused_before_the_model_runs(bert):
-    base = BertConfig(vocab_size=100, layers=12, heads=12, width=768, max_length=512)
-    large = BertConfig(vocab_size=100, layers=24, heads=16, width=1024, max_length=512)
-    assert [bertviz_views.most_tokens(base, view) for view in bertviz_views.MOST_NUMBERS] == [
-        41,
-        26,
-        22,
-    ]
-    assert bertviz_views.most_tokens(large, "head") == 40
-    unrunnable = SimpleNamespace(config=base, parameters=bert[0].parameters)
-    with pytest.raises(MinibertError, match="the model view takes 26"):
-        bertviz_views.show_heads(unrunnable, bert[1], "a " * 30, view="model")
-    with pytest.raises(MinibertError, match="no attention heads"):
-        bertviz_views.show_heads(*minibert.load("ulmfit-small"), "a film")
 
 
 def test_arcs_that_the_first_tree_lacks_are_dashed():

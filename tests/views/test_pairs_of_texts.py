@@ -1,7 +1,5 @@
 """Each view and measure of a pair of texts, against the model's own pass over that pair."""
 
-import html
-import json
 from dataclasses import replace
 
 import pytest
@@ -10,12 +8,11 @@ import torch.nn.functional as F
 
 import minibert
 from driven import driven
-from minibert import MinibertError, analysis
+from minibert import analysis
 from minibert.analysis.likelihood import pseudo_log_likelihood
 from minibert.analysis.rows import inputs_of, row_of
 from minibert.bert import Bert
 from minibert.data import Sentence
-from minibert_course.views import bertviz_views
 from minibert_course.views.widgets import explorer, influence, one_head
 
 A, B = "the film was long .", "it was good ."
@@ -33,13 +30,6 @@ def own(bert):
     model, tokenizer = bert
     with torch.no_grad():
         return model(**tokenizer(A, pairs=B), output_attentions=True)
-
-
-@pytest.fixture
-def shown(monkeypatch):
-    bundles = []
-    monkeypatch.setattr(bertviz_views, "display", lambda bundle, raw: bundles.append(bundle))
-    return bundles
 
 
 @pytest.mark.parametrize("text", [PAIR, f"{A}[SEP]{B}", f"[CLS] {PAIR} [SEP]"])
@@ -78,26 +68,6 @@ def test_the_explorer_fills_a_gap_in_the_second_text(bert):
     wanted = model.token_logits(states[0, 9]).softmax(dim=0).tolist()
     for token, (chance, _) in one_head.fillers(*bert, PAIR.split(), 8, "2-1").items():
         assert chance == pytest.approx(wanted[tokenizer.id(token)], abs=1e-5)
-
-
-@pytest.mark.parametrize("view", ["head", "model", "neuron"])
-@pytest.mark.parametrize("text", [PAIR, (A, B)])
-def test_bertviz_gets_both_texts(bert, own, shown, text, view):
-    bertviz_views.show_heads(*bert, text, view=view)
-    page = html.unescape(shown[0]["text/html"])
-    given = json.JSONDecoder().raw_decode(page, page.index('{"attention"'))[0]["attention"]
-    whole, across = (given["all"], given["ab"]) if view == "neuron" else (given[0], given[3])
-    assert whole["left_text"] == bert[1](A, pairs=B).tokens[0]
-    assert across["right_text"] == [*B.split(), "[SEP]"]
-    wanted = torch.cat(own.attentions)
-    torch.testing.assert_close(torch.tensor(whole["attn"]), wanted, rtol=0, atol=1e-3)
-
-
-def test_no_text_is_dropped_in_silence(bert):
-    with pytest.raises(MinibertError, match="3 texts"):
-        bertviz_views.show_heads(*bert, [A, B, A])
-    with pytest.raises(MinibertError, match="takes one text"):
-        bertviz_views.show_heads(*minibert.load("gpt-small"), [A, B])
 
 
 def test_influence_is_measured_in_the_right_segments(bert, own):

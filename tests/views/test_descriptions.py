@@ -1,6 +1,7 @@
 """A text alternative says what its figure shows."""
 
 import math
+import re
 
 import matplotlib
 import numpy as np
@@ -13,9 +14,14 @@ from driven import driven
 from minibert_course import notebook as course
 from minibert_course.experiments.runner import Results
 from minibert_course.views import head_plots, plots, style
-from minibert_course.views.descriptions import course_of, describe_map
+from minibert_course.views.descriptions import describe_map, describe_trend
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+def facts_in(description):
+    """Its names, numbers and directions, whatever words join them."""
+    return " ".join(re.findall(r"“[^”]*”|\d+(?:[.,]\d+)?|rises|falls", description))
 
 
 @pytest.fixture
@@ -28,22 +34,22 @@ def shown(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("x", "y", "said"),
+    ("x", "y", "facts"),
     [
-        (range(5), [0, 1, 2, 3, 4], "0 at 0, rises to 4 at 4"),
-        (range(5), [4, 2, 0, 1, 2], "4 at 0, falls to 0 at 2, rises to 2 at 4"),
-        (range(5), [0, 4, 4, 4, 0], "0 at 0, rises to 4 at 1, is still 4 at 3, falls to 0 at 4"),
-        (["a, b", "c\nd"], torch.tensor([1.0, 2500]), "1 at “a, b”, 2,500 at “c d”"),
-        (range(3), np.ma.masked_equal([0, 2, 0], 0), "2 at 1"),
-        (range(2), [math.nan, math.inf], "no points"),
+        (range(5), [0, 1, 2, 3, 4], "0 0 rises 4 4"),
+        (range(5), [4, 2, 0, 1, 2], "4 0 falls 0 2 rises 2 4"),
+        (range(5), [0, 4, 4, 4, 0], "0 0 rises 4 1 4 3 falls 0 4"),
+        (["a, b", "c\nd"], torch.tensor([1.0, 2500]), "1 “a, b” 2,500 “c d”"),
+        (range(3), np.ma.masked_equal([0, 2, 0], 0), "2 1"),
+        (range(2), [math.nan, math.inf], ""),
     ],
 )
-def test_a_line_is_told_by_its_turns(x, y, said):
-    assert course_of(x, y, span=4) == said
+def test_a_line_is_told_by_its_turns(x, y, facts):
+    assert facts_in(describe_trend(x, y, span=4)) == facts
 
 
 def test_a_zigzag_is_not_told_as_a_smooth_line():
-    assert course_of(range(20), [0, 4] * 10, span=4).endswith("more ups and downs between")
+    assert "ups and downs" in describe_trend(range(20), [0, 4] * 10, span=4)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +79,7 @@ def test_seeds_are_told_by_condition_and_the_text_stays_text(shown):
     course.show_seeds(
         Results(runs, "recorded"), "score", xlabel="%", live=Results(runs[2:], "live")
     )
-    assert shown[0].description.endswith("Recorded: “a, <b>” 1.5 (1 to 2); “c” 5. Live: “c” 5.")
+    assert facts_in(shown[0].description) == "“%” “a, <b>” 1.5 1 2 “c” 5 “c” 5"
     assert "&lt;b&gt;" in shown[0].html() and "<b>" not in shown[0].html()
 
 

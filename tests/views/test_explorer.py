@@ -2,6 +2,7 @@
 
 import copy
 import html
+import re
 from types import SimpleNamespace
 
 import matplotlib
@@ -69,10 +70,10 @@ def test_a_known_sentence_is_scored_against_its_tree(bert, explore, shown):
     assert view.text.value == "Birds sing ." and "parent" in view.status.value
 
 
-def test_the_fillers_are_the_models_and_it_is_left_whole(bert):
+def test_the_predictions_are_the_models_and_it_is_left_whole(bert):
     model, tokenizer = bert
     before, words = copy.deepcopy(model.state_dict()), ["a", "very", "unbelievable", "film"]
-    chances = one_head.fillers(model, tokenizer, words, 2, "2-1")
+    chances = one_head.mask_predictions(model, tokenizer, words, 2, "2-1")
     for token, chance in minibert.fill_mask(model, tokenizer, "a very [MASK] film", top=4)[0]:
         assert chances[token][0] == pytest.approx(chance, abs=1e-4)
     assert max(abs(on - off) for on, off in chances.values()) > 1e-3
@@ -116,8 +117,8 @@ def test_arcs_that_the_first_tree_lacks_are_dashed():
     words, trees = ["a", "red", "ball"], {"gold": [2, 2, None], "head": torch.tensor([1, 1, 0])}
     axes = arcs.tree_figure(words, trees).axes[0]
     assert [arc.get_linestyle() == "-" for arc in axes.patches] == [True, True, False, True]
-    said = "“head”: 1 of 2 match the first tree, direction aside; not “red” to “a”."
-    assert arcs.describe_tree(words, trees).endswith(said)
+    of_the_head = arcs.describe_tree(words, trees).partition("“head”")[2]
+    assert "1 of 2" in of_the_head and re.findall("“(.*?)”", of_the_head) == ["red", "a"]
     with pytest.raises(MinibertError, match="a parent from 0 to 2"):
         arcs.tree_figure(words, {"counted from 1": [3, 3, 0]})
 

@@ -66,7 +66,7 @@ def test_the_explorer_fills_a_gap_in_the_second_text(bert):
     model, tokenizer = bert
     states = model(**tokenizer(A, pairs="it was [MASK] .")).last_hidden_state
     wanted = model.token_logits(states[0, 9]).softmax(dim=0).tolist()
-    for token, (chance, _) in one_head.fillers(*bert, PAIR.split(), 8, "2-1").items():
+    for token, (chance, _) in one_head.mask_predictions(*bert, PAIR.split(), 8, "2-1").items():
         assert chance == pytest.approx(wanted[tokenizer.id(token)], abs=1e-5)
 
 

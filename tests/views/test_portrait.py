@@ -17,7 +17,7 @@ from minibert_course.views import portrait_words
 from minibert_course.views.portrait import portrait
 from planted import planted, tree
 
-CLAIMS = ("follows grammar", "mostly look", "rests on [SEP]", "sharpest head", "clearly beats")
+CLAIMS = ("follows grammar", "rests on [SEP]", "clearly beats")
 
 
 def sentences(parent, count=120):
@@ -50,9 +50,9 @@ def test_a_head_that_knows_a_word_is_told_of_with_its_baselines():
     assert {"[SEP]", "all arcs", "trees, child attends"} <= {*found.report["findings"]}
     assert "positional heads" not in found.report["findings"]
     page = html.unescape(portrait(found).decode())
-    assert "Head 1-1 finds the word that each word marked “dep” depends on 100% of" in page
-    assert "a fixed number of words manages 25%" in page and "follows grammar" in page
-    assert "In layer 1, 50% of all attention rests on [SEP]" in page
+    assert all(claim in page for claim in CLAIMS)
+    facts = re.findall(r"1-1|“dep”|\d+%", portrait_words.lead(found))
+    assert (facts[0], facts[2:6]) == ("50%", ["1-1", "“dep”", "100%", "25%"])
     assert re.search(r"\ndet .* 100\.0% +25\.0% .* \*\n", "\n".join(report_lines(found.report)))
 
 

@@ -58,4 +58,4 @@ def test_the_bars_are_how_often_each_token_is_drawn(gpt, temperature, top_k):
         ids.repeat(1000, 1), 1, temperature=temperature, top_k=top_k, generator=generator
     )
     shares = drawn[:, -1].bincount(minlength=len(order))[order] / len(drawn)
-    assert (shares - sampling.chances(ranked, temperature, top_k)).abs().max() < 0.06
+    assert (shares - sampling.probabilities(ranked, temperature, top_k)).abs().max() < 0.06

@@ -33,8 +33,8 @@ def widget():
 
 def test_it_leaves_a_still_picture_and_a_summary(widget):
     assert widget[0]["image/png"].startswith("iVBOR")
-    said = "<i>characters: 5 tokens: “t h e 🐧”. WordPiece: 2 tokens, 1 unknown: “the [UNK]”."
-    assert widget[0]["text/plain"].endswith(said)
+    for fact in ("5 tokens", "“t h e 🐧”", "1 unknown", "“the [UNK]”"):
+        assert fact in widget[0]["text/plain"]
 
 
 @given(text=st.text(max_size=40))

@@ -10,7 +10,7 @@ from matplotlib.path import Path
 
 from minibert.errors import MinibertError
 from minibert_course.views.descriptions import quoted
-from minibert_course.views.style import COLOURS, shortened, show
+from minibert_course.views.style import COLOURS, bare_axes, centred, shortened, show
 
 LETTER, BARE_WORD, LABELLED_WORD, LEAST_WIDTH = 0.085, 0.5, 0.76, 6.0
 STEP, TITLE, WORDS = 0.21, 0.42, 0.32  # the heights of a level of arcs, a title and the words
@@ -22,10 +22,12 @@ Arc = tuple[int, int]  # from a parent to its child
 def show_tree(
     words: Sequence[str], arcs: Mapping[str, Parents], *, relations: Sequence[str] | None = None
 ) -> None:
-    """A panel for each title, with an arrow to each word from its parent, counted from 0.
+    """Display dependency trees over `words`, with an arrow to each word from its parent.
 
-    A word whose parent is None, or itself, has no arrow. `relations` labels the first panel. In the
-    others an arc is solid if the first has it, either way round, and otherwise dashed.
+    `arcs` maps each panel's title to each word's parent, counted from 0; None, or the word itself,
+    draws no arrow. `relations` labels the first panel. In the others an arc is solid if the first
+    has it, either way round, and otherwise dashed. Returns nothing. Raises MinibertError if there
+    is no tree, or a tree or `relations` does not fit the words.
     """
     figure = tree_figure(words, arcs, relations=relations)
     show(figure, describe_tree(words, arcs, relations=relations))
@@ -60,15 +62,15 @@ def tree_figure(
     centres = [end - width / 2 for end, width in zip(accumulate(widths), widths, strict=True)]
     panels = {title: _levels(_arcs(parents)) for title, parents in arcs.items()}
     first = {frozenset(arc) for arc in next(iter(panels.values()))}
-    figure, floor = Figure(), 0.0
-    figure.set_layout_engine("none")
-    axes = figure.add_axes((0, 0, 1, 1))
+    figure, axes = bare_axes()
+    floor = 0.0
     for index, (title, levels) in enumerate(panels.items()):
+        labels = None if index else relations
         if index:
             agreeing = sum(frozenset(arc) in first for arc in levels)
             title += f": {agreeing} of {len(levels)} match the top tree, direction aside (solid)"
         axes.text(0.05, floor - 0.2, title, fontweight="bold")
-        top = max(levels.values(), default=0) + (0.6 if relations and not index else 0)
+        top = max(levels.values(), default=0) + (0.6 if labels else 0)
         floor -= TITLE + STEP * top
         for centre, word in zip(centres, shown, strict=True):
             axes.text(centre, floor - 0.18, word, ha="center", fontsize=10.5)
@@ -78,17 +80,16 @@ def tree_figure(
             agrees = frozenset((parent, child)) in first
             colour = COLOURS[0 if agrees else 1] if index else "0.2"
             _arrow(axes, start, centres[child], floor, STEP * level, colour, solid=agrees)
-            if relations and not index:
-                _label(axes, (start + centres[child]) / 2, floor + STEP * level, relations[child])
-        if relations and not index:
+            if labels:
+                _label(axes, (start + centres[child]) / 2, floor + STEP * level, labels[child])
+        if labels:
             for word in {*range(len(words))} - {child for _, child in levels}:
-                if relations[word] == "root":
+                if labels[word] == "root":
                     _arrow(axes, centres[word], centres[word], floor, STEP * top, "0.2", solid=True)
                     _label(axes, centres[word], floor + STEP * top, "root")
         floor -= WORDS
     width = max(sum(widths), LEAST_WIDTH, *(LETTER * (len(title) + 50) for title in arcs))
     axes.set(xlim=(0, width), ylim=(floor, 0))
-    axes.set_axis_off()
     figure.set_size_inches(width, -floor)
     return figure
 
@@ -130,12 +131,10 @@ def _arrow(
     fall = [(end - turn, top), (end, top), (end, top - abs(turn)), (end, floor + 0.03)]
     corner = [Path.LINETO, Path.CURVE3, Path.CURVE3]
     path = Path(rise + fall, [Path.MOVETO, *corner, *corner, Path.LINETO])
-    axes.add_artist(
-        PathPatch(path, fill=False, ec=colour, lw=1.2, ls="-" if solid else (0, (3, 2)))
-    )
+    dashes = "-" if solid else (0, (3, 2))
+    axes.add_artist(PathPatch(path, fill=False, ec=colour, lw=1.2, ls=dashes))
     axes.plot(end, floor + 0.03, marker="v", markersize=5, color=colour)
 
 
 def _label(axes: Axes, x: float, y: float, text: str) -> None:
-    behind = {"fc": "white", "ec": "none", "pad": 0.8}
-    axes.text(x, y, shortened(text), ha="center", va="center", fontsize=7.5, bbox=behind)
+    centred(axes, x, y, shortened(text), size=7.5, bbox={"fc": "white", "ec": "none", "pad": 0.8})

@@ -10,6 +10,9 @@ import pandas as pd
 MOST_POINTS, MOST_CELLS, MOST_ROWS = 6, 20, 8  # that a listener can keep in mind
 SLIGHT = 0.06  # of a figure's range
 
+Lines = Mapping[str, tuple[Any, Any]]
+Levels = Mapping[str, float]
+
 
 def number(value: Any) -> str:
     value = round(float(value), 7)  # less is rounding error
@@ -24,23 +27,16 @@ def listed(names: Iterable[object]) -> str:
     return ", ".join(map(quoted, names))
 
 
-def describe_lines(
-    lines: Mapping[str, tuple[Any, Any]],
-    *,
-    xlabel: str,
-    ylabel: str,
-    baselines: Mapping[str, float],
-    drawn_as: str = "Lines",
-) -> str:
+def describe_lines(what: str, lines: Lines, baselines: Levels) -> str:
     heights = np.concatenate([[], *(floats(y) for _, y in lines.values())])
     heights = heights[np.isfinite(heights)]
     span = float(np.ptp(heights)) if len(heights) else 0.0
-    told = [f"{quoted(name)}: {course_of(x, y, span=span)}." for name, (x, y) in lines.items()]
+    told = [f"{quoted(name)}: {describe_trend(*xy, span=span)}." for name, xy in lines.items()]
     told += [f"{quoted(name)} is level at {number(level)}." for name, level in baselines.items()]
-    return " ".join([f"{drawn_as} of {ylabel}, against {xlabel}.", *told])
+    return " ".join([what, *told])
 
 
-def course_of(x: Iterable[Any], y: Any, *, span: float) -> str:
+def describe_trend(x: Iterable[Any], y: Any, *, span: float) -> str:
     """A line's ends and its main turns. A change that is slight beside `span` is passed over."""
     points = [(a, b) for a, b in zip(x, floats(y), strict=True) if np.isfinite(b)]
     if not points:

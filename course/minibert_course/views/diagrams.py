@@ -1,6 +1,6 @@
 """Drawings of the models."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,13 +8,14 @@ from matplotlib.patches import FancyBboxPatch, Rectangle
 
 from minibert.tokenizer import Inputs
 from minibert_course.views.descriptions import listed
-from minibert_course.views.style import PALE_BLUE, PALE_GREY, PALE_ORANGE, show
+from minibert_course.views.style import PALE_BLUE, PALE_GREY, PALE_ORANGE, centred, show
+
+Pair = tuple[float, float]
 
 
 def show_transformer() -> None:
-    """The paper's encoder and decoder, beside the halves that BERT and GPT keep."""
-    figure = Figure(figsize=(9.4, 4.6))
-    axes = _canvas(figure, (-0.6, 4.55), (-0.75, 5.35))
+    """Display the paper's encoder and decoder, and what BERT and GPT keep. Returns nothing."""
+    figure, axes = _canvas((9.4, 4.6), (-0.6, 4.55), (-0.75, 5.35))
     both, causal = "self-attention\nboth ways", "self-attention\nleft to right"
     cross, feed = "cross-attention\nto the encoder", "feed-forward"
     _tower(axes, 0, "encoder", "source text", {1: both, 3: feed}, "a vector for\neach token")
@@ -40,10 +41,13 @@ def show_transformer() -> None:
 
 
 def show_bert_input(inputs: Inputs) -> None:
-    """The three vectors that BERT adds up at each position of the first row."""
+    """Display the three vectors that BERT adds up at each position.
+
+    `inputs` is what a BERT's tokenizer returns, of which the first row is drawn. Returns nothing.
+    """
     tokens, segments = inputs.tokens[0], inputs["token_type_ids"][0].tolist()
-    figure = Figure(figsize=(min(10, 1.2 + 0.72 * len(tokens)), 2.1))
-    axes = _canvas(figure, (-1.8, len(tokens) - 0.4), (-0.5, 2.5))
+    width = min(10, 1.2 + 0.72 * len(tokens))
+    figure, axes = _canvas((width, 2.1), (-1.8, len(tokens) - 0.4), (-0.5, 2.5))
     for row, name in enumerate(("+ position", "+ segment", "token")):
         axes.text(-0.6, row, name, ha="right", va="center")
     for position, (token, segment) in enumerate(zip(tokens, segments, strict=True)):
@@ -58,11 +62,11 @@ def show_bert_input(inputs: Inputs) -> None:
     show(figure, f"{heading}, from 0 to {len(tokens) - 1}.{''.join(told)}")
 
 
-def _canvas(figure: Figure, xlim: tuple[float, float], ylim: tuple[float, float]) -> Axes:
-    axes = figure.subplots()
-    axes.set(xlim=xlim, ylim=ylim)
+def _canvas(size: Pair, xlim: Pair, ylim: Pair) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=size)
+    axes = figure.add_subplot(xlim=xlim, ylim=ylim)
     axes.set_axis_off()
-    return axes
+    return figure, axes
 
 
 def _tower(
@@ -70,14 +74,9 @@ def _tower(
 ) -> None:
     levels = {-0.15: source, **layers, 4.2: result}
     for y, label in levels.items():
-        _box(
-            axes,
-            x,
-            y,
-            label,
-            PALE_BLUE if "attention" in label else PALE_ORANGE if y in layers else PALE_GREY,
-        )
-    for below, above in zip(levels, list(levels)[1:], strict=False):
+        colour = PALE_BLUE if "attention" in label else PALE_ORANGE if y in layers else PALE_GREY
+        _box(axes, x, y, label, colour)
+    for below, above in pairwise(levels):
         _arrow(axes, (x, below + 0.3), (x, above - 0.3))
     axes.add_patch(Rectangle((x - 0.48, 0.5), 0.96, 3, fill=False, linestyle="--", edgecolor="0.4"))
     axes.text(x, 4.7, name, ha="center")
@@ -88,8 +87,8 @@ def _box(axes: Axes, x: float, y: float, label: str, colour: str, *, width: floa
     axes.add_patch(
         FancyBboxPatch(corner, width, 0.58, boxstyle="round,pad=0.02", fc=colour, ec="0.3")
     )
-    axes.text(x, y, label, ha="center", va="center", fontsize=8.5)
+    centred(axes, x, y, label, size=8.5)
 
 
-def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> None:
+def _arrow(axes: Axes, start: Pair, end: Pair) -> None:
     axes.annotate("", end, start, arrowprops={"arrowstyle": "->", "shrinkA": 0, "shrinkB": 0})

@@ -12,7 +12,11 @@ NAMED_AT_EACH_END = 2
 
 
 def show_points(x: pd.Series, panels: Mapping[str, pd.Series], *, xlabel: str, ylabel: str) -> None:
-    """A dot for each name in a panel's index. The highest and the lowest few are labelled."""
+    """Display scatter plots, with the highest and the lowest few dots labelled.
+
+    `panels` maps each title to heights indexed by name, and `x` has each name's place across.
+    `xlabel` and `ylabel` name the axes. Returns nothing. Raises KeyError for a name that `x` lacks.
+    """
     figure = Figure(figsize=(min(9.4, 1.5 + 4.5 * len(panels)), 3.8))
     all_axes = figure.subplots(1, len(panels), squeeze=False)[0]
     told = [f"Dots of {ylabel}, against {xlabel}."]
@@ -38,7 +42,10 @@ def show_points(x: pd.Series, panels: Mapping[str, pd.Series], *, xlabel: str, y
 def show_intervals(
     estimates: Mapping[str, tuple[float, float, float]], *, xlabel: str, level: float = 0.0
 ) -> None:
-    """A row for each (estimate, low, high), and a line at the `level` that means no effect."""
+    """Display a row for each name's (estimate, low, high) in `estimates`.
+
+    `xlabel` names the axis, and a line marks the `level` that means no effect. Returns nothing.
+    """
     figure = Figure(figsize=(8.2, 0.9 + 0.3 * len(estimates)))
     axes = figure.subplots()
     axes.axvline(level, color="0.3", linestyle="--", linewidth=0.8)

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import matplotlib
 import numpy as np
 from jaxtyping import Float
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from torch import Tensor
 
 from minibert.analysis.maps import head_name
 from minibert.errors import MinibertError
-from minibert_course.views.descriptions import SLIGHT, course_of, number, quoted
-from minibert_course.views.style import COLOURS, show
+from minibert_course.views.descriptions import SLIGHT, describe_trend, number, quoted
+from minibert_course.views.style import COLOURS, centred, show
 
 PANELS_IN_A_ROW, MOST_WIDTH = 4, 9.0
 EVEN = "even attention"
@@ -25,21 +25,31 @@ ByHead = Mapping[str, Float[Tensor, "layers heads"]]
 def show_by_layer(
     measures: ByHead, *, ylabel: str, even: Mapping[str, float] | None = None, level: str = EVEN
 ) -> None:
-    """A panel for each measure: a dot for each head, and a line through each layer's mean.
+    """Display a dot for each head, and a line through each layer's mean.
 
-    A measure that `even` names gets a line at that value, which the legend calls `level`.
+    `measures` maps each panel's title to a (layers, heads) tensor, and `ylabel` names the axis. A
+    measure that `even` names gets a line at that value, which the legend calls `level`. Returns
+    nothing. Raises MinibertError if there is no measure, or one of another shape.
     """
     figure = by_layer_figure(measures, ylabel=ylabel, even=even, level=level)
     show(figure, describe_heads(measures, ylabel, even=even, level=level))
 
 
 def show_head_grid(grids: ByHead, *, scale: str) -> None:
-    """A heat map for each grid, all on one colour scale, which diverges if a value is negative."""
+    """Display a heat map for each title's (layers, heads) tensor in `grids`.
+
+    All share a colour scale, named `scale`, which diverges if a value is negative. Returns nothing.
+    Raises MinibertError if there is no grid, or one of another shape.
+    """
     show(head_grid_figure(grids, scale=scale), describe_heads(grids, scale))
 
 
 def show_head_clusters(divergences: Float[Tensor, "all all"], *, heads: int) -> None:
-    """Each head as its layer's number, near to those that attend alike. A layer has `heads`."""
+    """Display each head as its layer's number, near to those that attend alike.
+
+    `divergences` has a row and a column for each head of the model, and a layer has `heads` of
+    them. Returns nothing. Raises MinibertError if the two do not fit.
+    """
     figure = head_clusters_figure(divergences, heads=heads)
     show(figure, describe_clusters(divergences, heads=heads))
 
@@ -50,28 +60,28 @@ def describe_heads(
     *,
     even: Mapping[str, float] | None = None,
     level: str = EVEN,
-    noise: float = 0,
+    tolerance: float = 0,
 ) -> str:
-    """A difference within `noise` is not told."""
+    """A difference within `tolerance` is not told."""
     told = [f"A value for each head, of {quoted(what)}."]
     for name, values in _arrays(measures).items():
         grid, layers = measures[name], range(1, len(values) + 1)
         means, span = values.mean(axis=1), float(np.ptp(values))
-        course = course_of(layers, means, span=max(span, noise / SLIGHT))
-        course = f"about {number(means.mean())} throughout" if np.ptp(means) < noise else course
+        trend = describe_trend(layers, means, span=max(span, tolerance / SLIGHT))
+        if np.ptp(means) < tolerance:
+            trend = f"about {number(means.mean())} throughout"
         told.append(
             f"{quoted(name)}: about {number(values.mean())} at every head."
-            if span < noise
+            if span < tolerance
             else f"{quoted(name)}: highest {number(values.max())} at head {head_name(grid)}, "
             f"lowest {number(values.min())} at head {head_name(-grid)}; the mean by layer is "
-            f"{course}."
+            f"{trend}."
         )
         if even and name in even:
-            above = f"{(values > float(even[name]) + noise).sum()} of {values.size} heads"
-            clearly = "clearly " * (noise > 0)
-            told.append(
-                f"{above} are {clearly}above {quoted(level)}, which is {number(even[name])}."
-            )
+            count = (values > float(even[name]) + tolerance).sum()
+            clearly = "clearly " * (tolerance > 0)
+            above = f"{clearly}above {quoted(level)}, which is {number(even[name])}"
+            told.append(f"{count} of {values.size} heads are {above}.")
     return " ".join(told)
 
 
@@ -95,13 +105,8 @@ def by_layer_figure(
     for axes, (name, values) in zip(panels, arrays.items(), strict=True):
         layers, heads = np.arange(1, len(values) + 1), values.shape[1]
         spread = layers[:, None] + 0.4 * ((np.arange(heads) + 0.5) / heads - 0.5)
-        dots: dict[str, Any] = {
-            "color": COLOURS[0],
-            "alpha": 0.55,
-            "markersize": 4,
-            "markeredgewidth": 0,
-        }
-        axes.plot(spread.ravel(), values.ravel(), "o", linestyle="", label="a head", **dots)
+        (dots,) = axes.plot(spread.ravel(), values.ravel(), "o", linestyle="", label="a head")
+        dots.set(color=COLOURS[0], alpha=0.55, markersize=4, markeredgewidth=0)
         axes.plot(layers, values.mean(axis=1), "k", linestyle="-", label="the layer's mean")
         if even and name in even:
             ends, height = [0.6, len(values) + 0.4], [even[name]] * 2
@@ -118,17 +123,13 @@ def head_grid_figure(grids: ByHead, *, scale: str) -> Figure:
     arrays = _arrays(grids)
     every = np.concatenate([values[np.isfinite(values)] for values in arrays.values()])
     most, signed = np.abs(every).max(initial=0) or 1, bool((every < 0).any())
-    colours: dict[str, Any] = {
-        "cmap": "RdBu" if signed else "Blues",
-        "vmin": -most * signed,
-        "vmax": most,
-    }
+    cmap, norm = "RdBu" if signed else "Blues", Normalize(-most * signed, most)
     figure, panels = _panels(len(arrays), widest=3.9, tallest=3.6)
     side = figure.get_figwidth() / panels[0].get_gridspec().ncols - 0.8  # type: ignore[union-attr]
     for axes, (name, values) in zip(panels, arrays.items(), strict=True):
         layers, heads = values.shape
         extent = (0.5, heads + 0.5, layers + 0.5, 0.5)
-        image = axes.imshow(values, extent=extent, aspect="auto", **colours)
+        image = axes.imshow(values, extent=extent, aspect="auto", cmap=cmap, norm=norm)
         axes.set(title=name, xlabel="head", ylabel="layer")
         axes.set(xticks=_ticks(heads, int(side / 0.22)), yticks=_ticks(layers, 12))
         axes.spines[:].set_visible(True)
@@ -139,7 +140,7 @@ def head_grid_figure(grids: ByHead, *, scale: str) -> Figure:
             if roomy or value < -0.05 * most:
                 label = f"{value:z.{decimals}f}".replace("-", "−") if roomy else "−"
                 ink = "white" if abs(value) > 0.6 * most else "black"
-                axes.text(head + 1, layer + 1, label, ha="center", va="center", size=7, color=ink)
+                centred(axes, head + 1, layer + 1, label, size=7, color=ink)
     figure.colorbar(image, ax=panels, label=scale, shrink=0.9)
     return figure
 

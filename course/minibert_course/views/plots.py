@@ -11,6 +11,8 @@ from torch import Tensor
 
 from minibert_course.experiments.runner import Results
 from minibert_course.views.descriptions import (
+    Levels,
+    Lines,
     describe_lines,
     describe_map,
     describe_seeds,
@@ -23,8 +25,6 @@ from minibert_course.views.style import COLOURS, DASHES, MARKERS, Picture, png, 
 LIVE: dict[str, Any] = {"color": "black", "marker": "*", "markersize": 9, "linestyle": ""}
 MOST_MARKS = 25
 
-Lines = Mapping[str, tuple[Any, Any]]
-
 
 def show_maps(
     maps: Mapping[str, Tensor],
@@ -35,7 +35,11 @@ def show_maps(
     xlabel: str = "key: who is looked at",
     scale: str = "weight",
 ) -> None:
-    """Matrices side by side on one colour scale. `columns` is the same as `rows` unless given."""
+    """Display each title's matrix in `maps`, side by side on one colour scale.
+
+    `rows` and `columns` label the cells; `columns` is the same as `rows` unless given. `ylabel`,
+    `xlabel` and `scale` name the axes and the colours. Returns nothing.
+    """
     display(
         maps_picture(maps, rows=rows, columns=columns, ylabel=ylabel, xlabel=xlabel, scale=scale)
     )
@@ -77,11 +81,8 @@ def maps_picture(
             axes.vlines(np.arange(1, width) - 0.5, -0.5, height - 0.5, color="0.8", linewidth=0.6)
         figure.suptitle(f"dark: {scale}", fontsize="medium")
     told = [f"Heat maps of {scale}." if shaded else f"Grids in which dark means: {scale}."]
-    told += [
-        f"{axis} are {quoted(label)}."
-        for axis, label in (("Rows", ylabel), ("Columns", xlabel))
-        if label
-    ]
+    labels = {"Rows": ylabel, "Columns": xlabel}
+    told += [f"{axis} are {quoted(label)}." for axis, label in labels.items() if label]
     for title, matrix in zip(maps, matrices, strict=True):
         said = describe_map(matrix if shaded else matrix != 0, rows, columns or rows)
         told.append(f"{quoted(title)}: {said}.")
@@ -96,37 +97,39 @@ def show_lines(
     baselines: Mapping[str, float] | None = None,
     joined: bool = True,
 ) -> None:
-    """One line for each name's (x, y), and a level for each baseline.
+    """Display a line for each name's (x, y) in `lines`, and a level for each of `baselines`.
 
-    Where x names kinds that have no order, `joined=False` sets marks side by side instead.
+    `xlabel` and `ylabel` name the axes. Where x names categories that have no order, `joined=False`
+    sets marks side by side instead. Returns nothing. Raises ValueError if an x and its y differ in
+    length.
     """
     lines = {name: (x, floats(y)) for name, (x, y) in lines.items()}  # they may be on a GPU
-    chart: dict[str, Any] = {"xlabel": xlabel, "ylabel": ylabel, "baselines": baselines or {}}
-    figure = lines_figure(lines, **chart) if joined else _marks_figure(lines, **chart)
-    show(figure, describe_lines(lines, **chart, drawn_as="Lines" if joined else "Marks"))
+    show(*lines_figure(lines, xlabel=xlabel, ylabel=ylabel, baselines=baselines, joined=joined))
 
 
 def lines_figure(
-    lines: Lines, *, xlabel: str, ylabel: str, baselines: Mapping[str, float]
-) -> Figure:
-    figure, axes = _chart(xlabel, ylabel, baselines)
+    lines: Lines, *, xlabel: str, ylabel: str, baselines: Levels | None = None, joined: bool = True
+) -> tuple[Figure, str]:
+    """The figure and its text alternative."""
+    figure, axes = _chart(xlabel, ylabel, baselines or {})
+    (_draw_lines if joined else _draw_marks)(axes, lines)
+    figure.legend(loc="outside right upper")
+    what = f"{'Lines' if joined else 'Marks'} of {ylabel}, against {xlabel}."
+    return figure, describe_lines(what, lines, baselines or {})
+
+
+def _draw_lines(axes: Axes, lines: Lines) -> None:
     for index, (label, (x, y)) in enumerate(lines.items()):
         # Even a dense line has a few marks, or in grey it would look like a baseline.
         every = 1 if len(x) <= MOST_MARKS else len(x) // 6
-        marks: dict[str, Any] = {"marker": MARKERS[index % 6], "markersize": 4, "markevery": every}
+        (line,) = axes.plot(x, y, label=label, marker=MARKERS[index % 6], ms=4, markevery=every)
         if len(x) == 1:  # a lone point must show on top of a line
-            marks |= {"markersize": 9, "markeredgecolor": "black", "linestyle": ""}
-        axes.plot(x, y, label=label, **marks)
+            line.set(markersize=9, markeredgecolor="black", linestyle="")
     if all(isinstance(at, int) for x, _ in lines.values() for at in x):
         axes.locator_params(axis="x", integer=True)
-    figure.legend(loc="outside right upper")
-    return figure
 
 
-def _marks_figure(
-    lines: Lines, *, xlabel: str, ylabel: str, baselines: Mapping[str, float]
-) -> Figure:
-    figure, axes = _chart(xlabel, ylabel, baselines)
+def _draw_marks(axes: Axes, lines: Lines) -> None:
     kinds = list(dict.fromkeys(str(kind) for x, _ in lines.values() for kind in x))
     for index, (label, (x, y)) in enumerate(lines.items()):
         aside = 0.8 * ((index + 1) / (len(lines) + 1) - 0.5)
@@ -136,31 +139,25 @@ def _marks_figure(
     axes.set_xticks(range(len(kinds)), kinds)
     if axes.dataLim.ymin == 0:  # the stems stand on the axis
         axes.set_ylim(bottom=0)
-    figure.legend(loc="outside right upper")
-    return figure
 
 
 def show_curves(
     results: Results, *, live: Results | None = None, baselines: Mapping[str, float] | None = None
 ) -> None:
-    """Each condition's mean loss curve, in a band from its lowest seed to its highest."""
+    """Display each condition's mean loss curve, in a band from its lowest seed to its highest.
+
+    `results` are a sweep's, `live` runs are drawn as stars, and each of `baselines` as a level.
+    Returns nothing. Raises KeyError if the runs have no "curve".
+    """
     xlabel, ylabel, lines = "step", "held-out loss (nats)", {}
     figure, axes = _chart(xlabel, ylabel, baselines or {})
     for index, (condition, runs) in enumerate(results.runs.groupby("condition", sort=False)):
-        steps, losses = (
-            runs["curve"].iloc[0]["steps"],
-            np.array([c["losses"] for c in runs["curve"]]),
-        )
-        style: dict[str, Any] = {
-            "color": COLOURS[index],
-            "linestyle": DASHES[index],
-            "marker": MARKERS[index],
-        }
+        steps = runs["curve"].iloc[0]["steps"]
+        losses, colour = np.array([curve["losses"] for curve in runs["curve"]]), COLOURS[index]
         lines[condition] = (steps, losses.mean(axis=0))
-        axes.plot(*lines[condition], label=condition, markersize=4, **style)
-        axes.fill_between(
-            steps, losses.min(axis=0), losses.max(axis=0), color=COLOURS[index], alpha=0.2, lw=0
-        )
+        (line,) = axes.plot(*lines[condition], label=condition, color=colour, ls=DASHES[index])
+        line.set(marker=MARKERS[index], markersize=4)
+        axes.fill_between(steps, losses.min(0), losses.max(0), color=colour, alpha=0.2, lw=0)
     if live is not None:
         for run in live.runs.itertuples():
             curve, label = run.curve, f"{run.condition} ({live.source})"
@@ -168,13 +165,18 @@ def show_curves(
             axes.plot(*lines[label], "k*", label=label)
     figure.legend(loc="outside right upper", title=f"{results.source}: mean and range")
     ylabel += f", as the mean of the seeds ({results.source})"
-    show(figure, describe_lines(lines, xlabel=xlabel, ylabel=ylabel, baselines=baselines or {}))
+    show(figure, describe_lines(f"Lines of {ylabel}, against {xlabel}.", lines, baselines or {}))
 
 
 def show_seeds(
     results: Results, measure: str | Sequence[str], *, xlabel: str, live: Results | None = None
 ) -> None:
-    """A row for each condition, with a dot for each seed. Several measures get a panel each."""
+    """Display a row for each condition in `results`, with a dot for each seed.
+
+    `measure` names a column of the runs, or several, which get a panel each. `xlabel` names the
+    axis, and `live` runs are drawn as stars. Returns nothing. Raises KeyError for an unknown
+    measure.
+    """
     conditions = list(results.runs["condition"].unique())
     measures = [measure] if isinstance(measure, str) else measure
     several = len(measures) > 1
@@ -187,10 +189,8 @@ def show_seeds(
             if shown is not None:
                 rows = [conditions.index(each) - lift for each in shown.runs["condition"]]
                 axes.plot(shown.runs[name], rows, label=shown.source, **style)
-                panel = f", {quoted(name)}" * several
-                told.append(
-                    f"{shown.source.capitalize()}{panel}: {describe_seeds(shown.runs, name)}."
-                )
+                source = shown.source.capitalize() + f", {quoted(name)}" * several
+                told.append(f"{source}: {describe_seeds(shown.runs, name)}.")
         axes.set_yticks(range(len(conditions)), conditions)
         axes.set(title=name * several, xlabel=xlabel, ylim=(len(conditions) - 0.5, -0.6))
         axes.grid(axis="y", color="0.9")
@@ -202,9 +202,11 @@ def show_seeds(
 def show_panels(
     results: Results, measures: Sequence[str], *, xlabel: str, baseline: str | None = None
 ) -> None:
-    """A panel for each measure, and a mark for each seed. Conditions are named "row, kind".
+    """Display a panel for each of `measures`, with a mark for each seed in `results`.
 
-    Each panel has a level at the mean of its `baseline`, a measure named "measure, baseline".
+    Conditions are named "row, kind", and `xlabel` names the axis. With a `baseline`, each panel has
+    a level at the mean of the measure named "measure, baseline". Returns nothing. Raises KeyError
+    for an unknown measure.
     """
     runs = results.runs
     row, kind = (runs["condition"].str.partition(", ")[part] for part in (0, 2))
@@ -215,10 +217,9 @@ def show_panels(
     for axes, measure in zip(panels, measures, strict=True):
         told.append(f"{quoted(measure)}: {describe_seeds(runs, measure, ranges=False)}.")
         for index, name in enumerate(kinds):
-            heights = row[kind == name].map(rows.index) + (index + 1) / (len(kinds) + 1) - 0.5
-            axes.plot(
-                runs.loc[kind == name, measure], heights, MARKERS[index], alpha=0.7, label=name
-            )
+            own = kind == name
+            heights = row[own].map(rows.index) + (index + 1) / (len(kinds) + 1) - 0.5
+            axes.plot(runs.loc[own, measure], heights, MARKERS[index], alpha=0.7, label=name)
         if baseline:
             level = runs[f"{measure}, {baseline}"].mean()
             axes.axvline(level, color="0.3", linestyle="-", linewidth=0.8, label=baseline)
@@ -233,10 +234,9 @@ def show_panels(
     show(figure, " ".join(told))
 
 
-def _chart(xlabel: str, ylabel: str, baselines: Mapping[str, float]) -> tuple[Figure, Axes]:
+def _chart(xlabel: str, ylabel: str, baselines: Levels) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(8.2, 3.6))
-    axes = figure.subplots()
-    axes.set(xlabel=xlabel, ylabel=ylabel)
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
     for index, (name, level) in enumerate(baselines.items()):
         axes.axhline(level, color="0.3", linestyle=DASHES[index], linewidth=0.8, label=name)
     return figure, axes

@@ -26,7 +26,7 @@ def portrait(probed: Probed) -> bytes:
     report = probed.report
     with matplotlib.rc_context():
         use_style()
-        sections = [*_grammar(probed), *_habits(probed), *_trees(probed)]
+        sections = [*_grammar(probed), *_attention_patterns(probed), *_trees(probed)]
     return page(
         f"A portrait of {report['model']}",
         portrait_words.lead(probed),
@@ -96,6 +96,7 @@ def _example(probed: Probed, names: list[str]) -> Iterator[PageSection]:
         choices = zip(picked[layer, number].tolist(), sentence.relations, strict=True)
         arcs[f"head {head} on {name}"] = [word if own == name else None for word, own in choices]
     figure = tree_figure(sentence.words, arcs, relations=sentence.relations)
+    description = describe_tree(sentence.words, arcs, relations=sentence.relations)
     yield PageSection(
         "On one sentence",
         paragraphs=[
@@ -103,13 +104,11 @@ def _example(probed: Probed, names: list[str]) -> Iterator[PageSection]:
             "word that the child attends to most. The sentence and its tree are model-written, and "
             "were chosen for their relations, not for the result."
         ],
-        pictures=[
-            _picture(figure, describe_tree(sentence.words, arcs, relations=sentence.relations))
-        ],
+        pictures=[_picture(figure, description)],
     )
 
 
-def _habits(probed: Probed) -> Iterator[PageSection]:
+def _attention_patterns(probed: Probed) -> Iterator[PageSection]:
     report, found = probed.report, probed.compared.found
     kinds = ("previous", "itself", "next", "[CLS]", "[SEP]", "punctuation")
     section = partial(_beside_controls, report)
@@ -180,7 +179,7 @@ def _by_layer(probed: Probed, measures: head_plots.ByHead, label: str, most: flo
     even, noise = probed.compared.found.even, most * probed.compared.noise
     figure = head_plots.by_layer_figure(measures, ylabel=label, even=even)
     figure.axes[0].set_ylim(-0.04 * most, 1.04 * most)
-    return _picture(figure, head_plots.describe_heads(measures, label, even=even, noise=noise))
+    return _picture(figure, head_plots.describe_heads(measures, label, even=even, tolerance=noise))
 
 
 def _clusters(probed: Probed) -> Iterator[PagePicture]:

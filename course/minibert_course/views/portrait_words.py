@@ -121,10 +121,8 @@ def headlines(probed: Probed) -> Iterator[tuple[str, str]]:
         yield share, "heads give half their attention to one neighbour"
     if "[SEP]" in report["findings"]:
         even = f"an even share is {report['even']['[SEP]']:.0%}"
-        yield (
-            f"{on_sep(report):.0%}",
-            f"of layer {_sep_layer(report)}'s attention is on [SEP]; {even}",
-        )
+        share = f"{on_sep(report):.0%}"
+        yield share, f"of layer {_sep_layer(report)}'s attention is on [SEP]; {even}"
     if report["specialists"]:
         share = f"{len(report['specialists'])} of {len(report['relations']) - 1}"
         yield share, "relations have a head that clearly beats every baseline"

@@ -5,10 +5,12 @@ import html
 import io
 import warnings
 from dataclasses import dataclass, field
+from typing import Any
 
 import matplotlib
 from cycler import cycler
 from IPython.display import display
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's
@@ -33,6 +35,19 @@ def use_style() -> None:
             "text.parse_math": False,  # a token may be a dollar sign
         }
     )
+
+
+def centred(axes: Axes, x: float, y: float, text: str, **style: Any) -> None:
+    axes.text(x, y, text, ha="center", va="center", **style)
+
+
+def bare_axes() -> tuple[Figure, Axes]:
+    """For a drawing that fills its figure, and is sized once it is drawn."""
+    figure = Figure()
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    return figure, axes
 
 
 def png(figure: Figure, *, dpi: int | None = None) -> bytes:

@@ -15,7 +15,6 @@ from IPython.display import display
 from minibert.errors import PlainMessage
 from minibert.training import Pretraining
 from minibert.training.guards import signals_noted
-from minibert_course.views.descriptions import describe_lines
 from minibert_course.views.plots import lines_figure
 from minibert_course.views.style import Picture, png
 from minibert_course.workspace import my_model
@@ -62,23 +61,18 @@ class _LiveCurve:
         done = len(self.losses)
         self.held_out[done] = self.task.held_out_loss(self.model)
         ends = range(STEPS_PER_POINT, done + 1, STEPS_PER_POINT)
+        means = [mean(self.losses[end - STEPS_PER_POINT : end]) for end in ends]
         lines = {
-            "training batches": (
-                ends,
-                [mean(self.losses[end - STEPS_PER_POINT : end]) for end in ends],
-            ),
+            "training batches": (ends, means),
             "held-out text": (list(self.held_out), list(self.held_out.values())),
         }
-        chart: dict[str, Any] = {
-            "xlabel": "step",
-            "ylabel": "loss (nats)",
-            "baselines": self.baselines,
-        }
-        figure = lines_figure(lines, **chart)
+        figure, described = lines_figure(
+            lines, xlabel="step", ylabel="loss (nats)", baselines=self.baselines
+        )
         status = f"After {done:,} steps the held-out loss is {self.held_out[done]:.2f}"
         figure.axes[0].set_title(status)
         self.drawn = time.monotonic()
-        return Picture(png(figure), f"{status}. {describe_lines(lines, **chart)}")
+        return Picture(png(figure), f"{status}. {described}")
 
 
 class _Run:
@@ -123,9 +117,11 @@ class _Run:
 def training_run(
     model: Any, task: Pretraining, *, name: str = my_model.NAME
 ) -> AbstractContextManager[Callable[[Any], None]]:
-    """Gives a function to call with each step's loss, which keeps the curve up to date.
+    """A `with` block around a loop that trains `model` on `task`, with a live loss curve.
 
-    When the block ends, fails or is interrupted, the model is saved as models/`name`. An earlier
-    model of that name is kept beside it. A better my-bert also keeps its name.
+    It gives a function to call with each step's loss. When the block ends, fails or is interrupted,
+    the model is saved as models/`name`. An earlier model of that name is kept beside it, and a
+    better my-bert also keeps its name. Raises Stopped after an interrupt, and, saving nothing, when
+    a loss is not finite.
     """
     return _Run(model, task, name)

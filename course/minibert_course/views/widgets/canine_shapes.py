@@ -11,7 +11,7 @@ from minibert.canine import Canine
 from minibert.errors import MinibertError
 from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import device_of, send_batch
-from minibert_course.views.style import PALE_BLUE, PALE_GREY, PALE_ORANGE, Picture, png
+from minibert_course.views.style import PALE_BLUE, PALE_GREY, PALE_ORANGE, Picture, centred, png
 from minibert_course.views.widgets.live import Response, show_widget, text_box, typed
 
 DEEP, OWN, PLAIN = PALE_BLUE, PALE_ORANGE, PALE_GREY
@@ -27,7 +27,10 @@ class Stage(NamedTuple):
 
 
 def shapes_widget(model: Canine, tokenizer: Tokenizer, text: str) -> None:
-    """Show a box that holds `text` to begin with, and under it each stage's positions."""
+    """Display a box that begins with `text`, and the shape of each stage that it goes through.
+
+    `model` and `tokenizer` are a CANINE's. Returns nothing. Raises MinibertError for another model.
+    """
     if not isinstance(model, Canine):
         raise MinibertError('This needs a CANINE, such as minibert.load("canine-small").')
     box = text_box(text, "your text")
@@ -80,12 +83,9 @@ def _figure(stages: list[Stage], text: str, stride: int) -> Figure:
         texts = labels.get(stage.name, [*map(str, range(windows))] if stage.short else [])
         for at, (left, width) in enumerate(cells):
             for layer, colour in enumerate(stage.colours):
-                axes.add_patch(
-                    Rectangle((left, top + layer), width, 1, fc=colour, ec="0.3", lw=0.6)
-                )
-            axes.text(
-                left + width / 2, top + 0.5, "".join(texts[at : at + 1]), ha="center", va="center"
-            )
+                cell = Rectangle((left, top + layer), width, 1, fc=colour, ec="0.3", lw=0.6)
+                axes.add_patch(cell)
+            centred(axes, left + width / 2, top + 0.5, "".join(texts[at : at + 1]))
         levels.append(top + len(stage.colours) / 2)
         top += len(stage.colours) + GAP
     bend = length + max(1.0, length / 25)

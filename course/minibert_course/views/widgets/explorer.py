@@ -13,7 +13,7 @@ from minibert.errors import MinibertError
 from minibert.tokenizer import CLS, MASK, SEP, Tokenizer
 from minibert_course.data.stand_ins import example_trees
 from minibert_course.views.style import shortened
-from minibert_course.views.widgets.live import Response, show_widget, text_box, typed, wide
+from minibert_course.views.widgets.live import Response, show_widget, slider, text_box, typed, wide
 from minibert_course.views.widgets.one_head import MOST_TOKENS, look_at_head
 
 MOST_CHARACTERS = 1000
@@ -26,10 +26,12 @@ def explorer_widget(
     sentences: Sequence[Sentence] | None = None,
     head: str = "3-1",
 ) -> None:
-    """Explore the heads of named BERTs, beginning at `head` of the first, or its nearest.
+    """Display a widget that shows one head's map, its arcs, and what is lost without it.
 
-    `sentences` can be picked from a list, and are shown with their trees. Default: `example_trees`.
-    A pair of texts is typed with [SEP] between them.
+    `models` maps names to (BERT, tokenizer), and the widget begins at `head` of the first, or its
+    nearest. `sentences`, by default `example_trees()`, can be picked from a list, and are shown
+    with their trees. A pair of texts is typed with [SEP] between them. Returns nothing. Raises
+    MinibertError if there is no model, one is no BERT, or `head` is not like "3-1".
     """
     if not models or not re.fullmatch(r"[1-9]\d*-[1-9]\d*", head):
         raise MinibertError('Give at least one model, and a head such as "3-1", counted from 1.')
@@ -37,12 +39,11 @@ def explorer_widget(
         require_bert(model)
     known = {" ".join(s.words): s for s in (example_trees() if sentences is None else sentences)}
     trees = {_key(written): sentence for written, sentence in known.items()}
-    slider = {"min": 1, "max": 999, "continuous_update": False, **wide()}
     text = text_box(next(iter(known), FIRST_TEXT), "sentence")
     example = widgets.Dropdown(options=list(known), description="or pick one", **wide())
     name = widgets.Dropdown(options=list(models), description="model", **wide())
-    layer = widgets.IntSlider(int(head.split("-")[0]), description="layer", **slider)
-    number = widgets.IntSlider(int(head.split("-")[1]), description="head", **slider)
+    layer = slider(int(head.split("-")[0]), "layer", min=1, max=999)
+    number = slider(int(head.split("-")[1]), "head", min=1, max=999)
     masked = widgets.Dropdown(description="word to mask", **wide())
 
     def answer() -> Response:

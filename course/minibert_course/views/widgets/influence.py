@@ -15,7 +15,7 @@ from minibert.errors import MinibertError
 from minibert.tokenizer import Inputs, Tokenizer
 from minibert.utils.devices import device_of
 from minibert_course.views.descriptions import listed, number, quoted
-from minibert_course.views.style import Picture, png
+from minibert_course.views.style import Picture, centred, png
 from minibert_course.views.widgets.live import Response, show_widget, text_box, typed, wide
 
 MOST_TOKENS = 20
@@ -43,7 +43,11 @@ def changes(model: Bert, inputs: Inputs, position: int, new_id: int, mask_name: 
 
 
 def influence_widget(model: Bert, tokenizer: Tokenizer, sentence: str, *, word: str) -> None:
-    """Show the widget, with `word` in place of the sentence's last token to begin with."""
+    """Display a widget that replaces one token, and shows how far each hidden state moves.
+
+    `model` and `tokenizer` are a BERT's. It begins with `word` in place of the last token of
+    `sentence`. Returns nothing. A text that does not fit is refused inside the widget.
+    """
     last = len(tokenizer.encode(sentence))
     text, new_word = text_box(sentence, "sentence"), text_box(word, "put the word")
     place = widgets.IntSlider(last, min=1, max=last, description="at position", **wide())
@@ -81,9 +85,8 @@ def _describe(moved: Tensor, tokens: list[str], mask_name: str) -> str:
     for layer in dict.fromkeys((0, 1, len(moved) - 1)):
         names = [token for token, far in zip(tokens, moved[layer], strict=True) if far > 0]
         which = "all move" if len(names) == len(tokens) else f"only these move: {listed(names)}"
-        most = (
-            f"; furthest {quoted(tokens[moved[layer].argmax()])}, by {number(moved[layer].max())}"
-        )
+        furthest = moved[layer].argmax()
+        most = f"; furthest {quoted(tokens[furthest])}, by {number(moved[layer, furthest])}"
         after = f"layer {layer}" if layer else "the embeddings"
         told.append(f"After {after} {which + most if names else 'none moves'}.")
     return " ".join(told)
@@ -91,28 +94,17 @@ def _describe(moved: Tensor, tokens: list[str], mask_name: str) -> str:
 
 def _figure(moved: Tensor, tokens: list[str], position: int, mask_name: str) -> Figure:
     figure = Figure(figsize=(8.2, 3.4))
-    axes = figure.subplots()
+    axes = figure.add_subplot(xlabel="position", ylabel="after")
     values = moved.numpy()
     norm = LogNorm(1e-3, 20, clip=True)
     image = axes.imshow(np.ma.masked_equal(values, 0), norm=norm, origin="lower", aspect="auto")
     for (layer, column), value in np.ndenumerate(values):
         label = "0" if value == 0 else "<.01" if value < 0.01 else f"{value:.2g}"
-        axes.text(
-            column,
-            layer,
-            label,
-            ha="center",
-            va="center",
-            fontsize=8,
-            color="white" if value > 0.5 else "black",
-        )
-    axes.set_yticks(
-        range(len(values)), ["embeddings", *(f"layer {n}" for n in range(1, len(values)))]
-    )
+        centred(axes, column, layer, label, size=8, color="white" if value > 0.5 else "black")
+    layers = ["embeddings", *(f"layer {n}" for n in range(1, len(values)))]
+    axes.set_yticks(range(len(values)), layers)
     axes.set_xticks(range(len(tokens)), tokens, rotation=35, ha="right", rotation_mode="anchor")
     axes.get_xticklabels()[position].set_fontweight("bold")
-    axes.set(
-        title=f"How far each vector moves (mask: {mask_name})", xlabel="position", ylabel="after"
-    )
+    axes.set_title(f"How far each vector moves (mask: {mask_name})")
     figure.colorbar(image, label="distance", format="{x:g}", pad=0.02)
     return figure

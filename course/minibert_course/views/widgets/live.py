@@ -25,6 +25,11 @@ def text_box(text: str, description: str) -> widgets.Text:
     return widgets.Text(text, description=description, continuous_update=False, **wide())
 
 
+def slider(value: float, description: str, **limits: float) -> Any:
+    kind = widgets.IntSlider if isinstance(value, int) else widgets.FloatSlider
+    return kind(value, description=description, continuous_update=False, **limits, **wide())
+
+
 def typed(box: widgets.Text | widgets.Textarea) -> str:
     """A browser can send half of an emoji, which is not Unicode, and which `tokenizers` refuses."""
     return box.value.encode(errors="replace").decode()

@@ -24,9 +24,9 @@ from minibert_course.views.arcs import Parents, describe_tree, tree_figure
 from minibert_course.views.descriptions import describe_map, quoted
 from minibert_course.views.style import COLOURS, Picture, png, shortened
 
-MOST_TOKENS, FILLERS = 40, 4
+MOST_TOKENS, TOP_K = 40, 4
 
-Chances = dict[str, tuple[float, float]]  # of a token, with the head on and disabled
+Probabilities = dict[str, tuple[float, float]]  # of a token, with the head on and disabled
 
 
 def look_at_head(
@@ -57,36 +57,34 @@ def look_at_head(
         arcs = {"gold tree, from parent to child": gold.heads} | arcs
         found = [a == b for a, b in zip(picked, gold.heads, strict=True) if b is not None]
         said += f"{sum(found)} of {len(found)} words attend most to their parent. "
-    chances: Chances = {}
+    probs: Probabilities = {}
     if model.mlm_head is None:
         said += "This model was saved without its masked-token head, so it fills no masks."
     else:
-        chances = fillers(model, tokenizer, words, masked, name)
-        on, off = (max(chances, key=lambda token: chances[token][i]) for i in (0, 1))
+        probs = mask_predictions(model, tokenizer, words, masked, name)
+        on, off = (max(probs, key=lambda token: probs[token][i]) for i in (0, 1))
         said += (
             f"In place of {shortened(words[masked])!r} the model expects {on!r} "
-            f"({chances[on][0]:.1%}), and with the head disabled {off!r} ({chances[off][1]:.1%})."
+            f"({probs[on][0]:.1%}), and with the head disabled {off!r} ({probs[off][1]:.1%})."
         )
     figure = Figure(figsize=(8.2, 4.0))
     figure.set_layout_engine("none")  # placing by hand is faster
     tokens = tokenizer.tokens(row.ids)
     _draw_map(figure.add_axes((0.125, 0.23, 0.335, 0.7)), weights, tokens, name)
     told = [f"The map of head {name}: {describe_map(weights.numpy(), tokens, tokens)}."]
-    if chances:
-        _draw_fillers(figure.add_axes((0.7, 0.23, 0.27, 0.7)), chances, words[masked])
-        bars = (f"{quoted(token)} {a:.1%} and {b:.1%}" for token, (a, b) in chances.items())
-        told.append(
-            f"In place of {quoted(words[masked])}, head on and disabled: {', '.join(bars)}."
-        )
+    if probs:
+        _draw_predictions(figure.add_axes((0.7, 0.23, 0.27, 0.7)), probs, words[masked])
+        bars = ", ".join(f"{quoted(t)} {a:.1%} and {b:.1%}" for t, (a, b) in probs.items())
+        told.append(f"In place of {quoted(words[masked])}, head on and disabled: {bars}.")
     trees = tree_figure(joined, arcs, relations=gold.relations if gold else None)
     told.append(describe_tree(joined, arcs))
     return said, Picture(_stacked(figure, trees), " ".join(told))
 
 
 @torch.no_grad()
-def fillers(
+def mask_predictions(
     model: Bert, tokenizer: Tokenizer, words: Sequence[str], masked: int, head: str
-) -> Chances:
+) -> Probabilities:
     """The likeliest tokens either way, and the word itself if it is one token."""
     row = row_of(model, tokenizer, [*words[:masked], MASK, *words[masked + 1 :]])
     ids, segments = (part[None].to(device_of(model)) for part in (row.ids, row.segments))
@@ -103,7 +101,7 @@ def fillers(
     if not (on + off).isfinite().all():
         raise MinibertError("The model's outputs are not finite. Train it again.")
     own = [i for i in tokenizer.encode(words[masked]) if i != tokenizer.mask_id]
-    likeliest = {*on.topk(FILLERS).indices.tolist(), *off.topk(FILLERS).indices.tolist()}
+    likeliest = {*on.topk(TOP_K).indices.tolist(), *off.topk(TOP_K).indices.tolist()}
     shown = sorted(likeliest.union(own if len(own) == 1 else []), key=lambda i: -on[i])
     return {tokenizer.tokens([i])[0]: (float(on[i]), float(off[i])) for i in shown}
 
@@ -125,13 +123,13 @@ def _draw_map(axes: Axes, weights: Tensor, tokens: list[str], name: str) -> None
     axes.figure.colorbar(image, cax=bar, ticks=[0, 1]).set_label("weight", labelpad=-4)
 
 
-def _draw_fillers(axes: Axes, chances: Chances, word: str) -> None:
-    places, (on, off) = np.arange(len(chances)), zip(*chances.values(), strict=True)
+def _draw_predictions(axes: Axes, probs: Probabilities, word: str) -> None:
+    places, (on, off) = np.arange(len(probs)), zip(*probs.values(), strict=True)
     axes.barh(places - 0.2, on, height=0.4, color=COLOURS[0], label="head on")
     axes.barh(places + 0.2, off, height=0.4, fc="w", ec=COLOURS[1], hatch="////", label="disabled")
-    axes.set_yticks(places, [shortened(token, 13) for token in chances])
+    axes.set_yticks(places, [shortened(token, 13) for token in probs])
     axes.set_title(f"in place of {shortened(word, 13)!r}", y=1)
-    axes.set(xlabel="probability", ylim=(len(chances) - 0.4, -0.6))
+    axes.set(xlabel="probability", ylim=(len(probs) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=4)
     axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.17), ncols=2)
 

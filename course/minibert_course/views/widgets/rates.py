@@ -8,7 +8,7 @@ from minibert.training import slanted_triangle
 from minibert_course.views.descriptions import number, quoted
 from minibert_course.views.plots import lines_figure
 from minibert_course.views.style import Picture, png
-from minibert_course.views.widgets.live import Response, show_widget, wide
+from minibert_course.views.widgets.live import Response, show_widget, slider, wide
 
 LAYERS = ("head", "LSTM 3", "LSTM 2", "LSTM 1", "embeddings")  # from the top down
 EPOCH = np.arange(500) / 100  # as many epochs as layers
@@ -24,11 +24,10 @@ def rates_by_layer(*, cut: float, divisor: float, unfreeze: bool) -> dict[str, n
 
 
 def rates_widget() -> None:
-    """Show the widget, set to the paper's recipe to begin with."""
-    cut = widgets.FloatSlider(0.1, min=0.05, max=0.9, step=0.05, description="cut", **wide())
-    divisor = widgets.FloatSlider(2.6, min=1, max=4, step=0.1, description="divisor", **wide())
+    """Display each layer's learning rate, beginning with the paper's recipe. Returns nothing."""
+    cut = slider(0.1, "cut", min=0.05, max=0.9, step=0.05)
+    divisor = slider(2.6, "divisor", min=1, max=4, step=0.1)
     unfreeze = widgets.Checkbox(True, description="unfreeze gradually", **wide())
-    cut.continuous_update = divisor.continuous_update = False
 
     def answer() -> Response:
         rates = rates_by_layer(cut=cut.value, divisor=divisor.value, unfreeze=unfreeze.value)
@@ -47,9 +46,7 @@ def rates_widget() -> None:
 
 def _figure(rates: dict[str, np.ndarray]) -> Figure:
     lines = {name: (EPOCH, np.ma.masked_equal(rate, 0)) for name, rate in rates.items()}
-    figure = lines_figure(
-        lines, xlabel="epochs so far", ylabel="rate ÷ peak (no line: frozen)", baselines={}
-    )
+    figure, _ = lines_figure(lines, xlabel="epochs so far", ylabel="rate ÷ peak (no line: frozen)")
     figure.axes[0].set(yscale="log", ylim=(1e-4, 1.5))
     figure.axes[0].yaxis.set_major_formatter("{x:g}")  # the course's style draws no formulas
     return figure

@@ -2,6 +2,7 @@
 
 import html
 import math
+from typing import Any
 
 import ipywidgets as widgets
 import torch
@@ -14,18 +15,20 @@ from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import device_of
 from minibert_course.views.descriptions import quoted
 from minibert_course.views.style import COLOURS, Picture, png
-from minibert_course.views.widgets.live import Response, show_widget, text_box, typed, wide
+from minibert_course.views.widgets.live import Response, show_widget, slider, text_box, typed, wide
 
 MOST_PROMPT_TOKENS, NEW_TOKENS, TEXTS, BARS, BARS_TOLD = 60, 30, 3, 10, 3
 TOP_K = {"1": 1, "2": 2, "5": 5, "40": 40, "all": None}
 
 
 def sampling_widget(model: Gpt, tokenizer: Tokenizer, prompt: str) -> None:
-    """Show a few texts that go on from `prompt`, and the next token's probabilities."""
+    """Display a few texts that go on from `prompt`, and the next token's probabilities.
+
+    `model` and `tokenizer` are a GPT's. Returns nothing. An empty or long prompt is refused inside
+    the widget.
+    """
     text = text_box(prompt, "prompt")
-    temperature = widgets.FloatSlider(
-        0.7, min=0, max=2, step=0.1, description="temperature", continuous_update=False, **wide()
-    )
+    temperature = slider(0.7, "temperature", min=0, max=2, step=0.1)
     top_k = widgets.Dropdown(options=list(TOP_K), value="all", description="top-k", **wide())
     device = device_of(model)
     generator = torch.Generator(device).manual_seed(0)
@@ -36,18 +39,18 @@ def sampling_widget(model: Gpt, tokenizer: Tokenizer, prompt: str) -> None:
         if not 1 <= len(ids) <= MOST_PROMPT_TOKENS:
             raise MinibertError(f"Give a prompt of 1 to {MOST_PROMPT_TOKENS} tokens.")
         rows = torch.tensor([ids] * TEXTS, device=device)
-        heat, kept = temperature.value, TOP_K[top_k.value]
+        sampling: dict[str, Any] = {"temperature": temperature.value, "top_k": TOP_K[top_k.value]}
         logits = model.token_logits(model(rows[:1]).last_hidden_state[0, -1]).cpu()
-        rows = model.generate(rows, NEW_TOKENS, temperature=heat, top_k=kept, generator=generator)
+        rows = model.generate(rows, NEW_TOKENS, generator=generator, **sampling)
         written = "".join(
             _paragraph(tokenizer.decode(ids), tokenizer.decode(row[len(ids) :])) for row in rows
         )
-        return Response(written, _bars(logits, tokenizer, heat, kept))
+        return Response(written, _bars(logits, tokenizer, **sampling))
 
     show_widget([text, temperature, top_k, widgets.Button(description="Draw again")], answer)
 
 
-def chances(ranked: Tensor, temperature: float, top_k: int | None) -> Tensor:
+def probabilities(ranked: Tensor, temperature: float, top_k: int | None) -> Tensor:
     """How often `Gpt.generate` draws each token. The logits are sorted, the largest first."""
     kept = 1 if temperature == 0 else top_k or len(ranked)
     allowed = ranked.masked_fill(torch.arange(len(ranked)) >= kept, -math.inf)
@@ -61,12 +64,10 @@ def _paragraph(prompt: str, continuation: str) -> str:
 
 def _bars(logits: Tensor, tokenizer: Tokenizer, temperature: float, top_k: int | None) -> Picture:
     ranked, ids = logits.sort(descending=True)
+    setting = f"temperature {temperature:.1f}, top-k {top_k or 'all'}"
     series = {
         "the model's own": (ranked.softmax(dim=0), "0.75"),
-        f"temperature {temperature:.1f}, top-k {top_k or 'all'}": (
-            chances(ranked, temperature, top_k),
-            COLOURS[0],
-        ),
+        setting: (probabilities(ranked, temperature, top_k), COLOURS[0]),
     }
     figure, places = Figure(figsize=(8.2, 2.8)), torch.arange(BARS + 1)
     axes = figure.subplots()
@@ -74,10 +75,8 @@ def _bars(logits: Tensor, tokenizer: Tokenizer, temperature: float, top_k: int |
     for shift, (label, (shares, colour)) in zip((-0.2, 0.2), series.items(), strict=True):
         heights = [*shares[:BARS].tolist(), float(shares[BARS:].sum())]
         axes.bar(places + shift, heights, width=0.4, color=colour, label=label)
-        first = (f"{quoted(tokens[i])} {heights[i]:.1%}" for i in range(BARS_TOLD))
-        told.append(
-            f"{quoted(label)}: {', '.join(first)}; all but the top {BARS}, {heights[-1]:.1%}."
-        )
+        first = ", ".join(f"{quoted(tokens[i])} {heights[i]:.1%}" for i in range(BARS_TOLD))
+        told.append(f"{quoted(label)}: {first}; all but the top {BARS}, {heights[-1]:.1%}.")
     names = [*map(repr, tokens), f"the other {len(ids) - BARS:,}"]
     axes.set_xticks(places, names, rotation=30, ha="right")
     axes.set(ylabel="probability", xlabel="next token")

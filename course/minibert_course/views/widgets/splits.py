@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from minibert.tokenizer import UNK
 from minibert_course.views.descriptions import quoted
-from minibert_course.views.style import PALE_BLUE, PALE_ORANGE, Picture, png
+from minibert_course.views.style import PALE_BLUE, PALE_ORANGE, Picture, bare_axes, png
 from minibert_course.views.widgets.live import Response, show_widget, typed, wide
 
 MOST_CHARACTERS = 300
@@ -20,7 +20,10 @@ Splits = Mapping[str, Sequence[str]]
 
 
 def split_widget(splitters: Splitters, text: str) -> None:
-    """Show a box that holds `text` to begin with, and under it the tokens from each splitter."""
+    """Display a box that begins with `text`, and under it the tokens from each splitter.
+
+    `splitters` maps names to functions from a text to its tokens. Returns nothing.
+    """
     box = widgets.Textarea(text, description="your text", **wide())
 
     def splits() -> Splits:
@@ -61,8 +64,8 @@ def _rows(splits: Splits) -> str:
 
 
 def _figure(splits: Splits) -> Figure:
-    figure, line = Figure(), 0.0
-    axes = figure.add_axes((0, 0, 1, 1))
+    figure, axes = bare_axes()
+    line = 0.0
     for name, tokens in splits.items():
         axes.text(0, line, _caption(name, tokens), fontweight="bold", va="center")
         line, column = line + 1, 0.5
@@ -74,7 +77,5 @@ def _figure(splits: Splits) -> Figure:
             column += len(token) + 1.3
         line += 1.3
     axes.set(xlim=(-1, COLUMNS + 1), ylim=(line - 0.5, -0.7))
-    axes.set_axis_off()
-    figure.set_layout_engine("none")
     figure.set_size_inches((COLUMNS + 2) * 0.08, 0.27 * (line + 0.2))  # a character is 0.08 wide
     return figure

@@ -1,4 +1,4 @@
-"""Who is speaking in a sentence: the instructor, the student, or the paper."""
+"""Who wrote a sentence: the instructor, the student, or the paper."""
 
 import re
 from functools import lru_cache
@@ -45,7 +45,7 @@ def without_passages(text: str) -> str:
 
 
 def pasted(paragraphs: list[Paragraph], text: str) -> set[LogSentence]:
-    """What stands between quotation marks, speaks as authors do, or is broken as a PDF is."""
+    """What stands between quotation marks, reads like a paper, or is broken as a PDF is."""
     passages = [q.span() for q in QUOTATION.finditer(text) if len(q[0]) >= SHORTEST_PASSAGE]
     found = set()
     for paragraph in paragraphs:

@@ -45,9 +45,8 @@ def _word(name: str, content: bytes) -> str:
     from docx2python.iterators import iter_paragraphs
 
     try:
-        with docx2python(
-            _xml_of(name, content), html=True, duplicate_merged_cells=False
-        ) as document:
+        xml = _xml_of(name, content)
+        with docx2python(xml, html=True, duplicate_merged_cells=False) as document:
             # The margins come first: after the body they would pass for its last answer.
             order = ("header", "footer", "footnotes", "endnotes", "body")
             parts = (iter_paragraphs(getattr(document, f"{part}_pars")) for part in order)

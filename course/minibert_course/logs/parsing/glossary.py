@@ -10,12 +10,12 @@ from pydantic import RootModel
 from minibert_course.common.files import course_file
 from minibert_course.common.syllabus import find_unit
 from minibert_course.logs.cards import FOLDER, Data, read_file
-from minibert_course.logs.parsing.phrases import FILLERS, corrected, find, stems, words
+from minibert_course.logs.parsing.phrases import STOP_WORDS, corrected, find, stems, words
 
 LONGEST_TERM = 6  # words
 SHORTEST_MISTYPED_TERM = 8  # letters
 # All that a sentence has besides a term, if it only asks what the term is.
-ABOUT_A_TERM = FILLERS | frozenset(
+ABOUT_A_TERM = STOP_WORDS | frozenset(
     stems(
         """what how mean meaning work do done measure stand exactly term word thing part layer step
         idea concept algorithm method objective difference between versus vs
@@ -83,9 +83,8 @@ def known_question(question: str, before: str = "") -> KnownQuestion | None:
     fitting = []
     for known in known_questions().values():
         here = [any(find(sign, own) for sign in signs) for signs in known.signs]
-        if 2 * sum(here) >= len(here) and all(
-            any(find(sign, context) for sign in signs) for signs in known.signs
-        ):
+        nearby = (any(find(sign, context) for sign in signs) for signs in known.signs)
+        if 2 * sum(here) >= len(here) and all(nearby):
             fitting.append((all(here), sum(here), known))
     return max(fitting, key=lambda fit: fit[:2])[2] if fitting else None
 
@@ -104,8 +103,8 @@ def _split(text: str) -> tuple[list[str], list[str]]:
     while said:
         runs = list(accumulate(map(_singular, said[:LONGEST_TERM])))
         for n, run in reversed(list(enumerate(runs, start=1))):
-            slip = len(run) >= SHORTEST_MISTYPED_TERM and not FILLERS & {said[0], said[n - 1]}
-            if term := spellings.get(corrected(run, spellings.keys()) if slip else run):
+            typo = len(run) >= SHORTEST_MISTYPED_TERM and not STOP_WORDS & {said[0], said[n - 1]}
+            if term := spellings.get(corrected(run, spellings.keys()) if typo else run):
                 terms.append(term)
                 break
         else:
@@ -122,9 +121,8 @@ def _spellings() -> dict[str, str]:
 @cache
 def _spelling_words() -> frozenset[str]:
     signs = (sign for known in known_questions().values() for row in known.signs for sign in row)
-    return frozenset(word for sign in signs for word in words(sign) if len(word) > 7) | {
-        "understand"
-    }
+    long = {word for sign in signs for word in words(sign) if len(word) > 7}
+    return frozenset({*long, "understand"})
 
 
 @cache

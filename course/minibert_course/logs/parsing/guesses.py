@@ -6,7 +6,7 @@ from statistics import mean
 
 from minibert_course.logs.cards import PredictionPrompt
 from minibert_course.logs.parsing import english
-from minibert_course.logs.parsing.phrases import FILLERS
+from minibert_course.logs.parsing.phrases import STOP_WORDS
 
 TIE = "a tie"
 NAME = r"\{([ABT])\}"  # a side or a tie, however it was written
@@ -50,12 +50,11 @@ def _with_names(prediction: PredictionPrompt, text: str) -> str:
     said = re.sub(LETTER, lambda found: f"{{{found[0][-1].upper()}}}", re.sub(ARTICLE, "", said))
     names = {side: letter for letter, side in prediction.options.items()}
     for side, other in (prediction.sides, prediction.sides[::-1]):
-        own = [word for word in side.split() if word not in other.split() and word not in FILLERS]
-        names |= {
-            f"{word}(?= (?:by|wins|should win|will win))": names[side]
-            for word in own
-            if word.isalpha()
-        }
+        own = [
+            word for word in side.split() if word not in other.split() and word not in STOP_WORDS
+        ]
+        for word in filter(str.isalpha, own):
+            names[f"{word}(?= (?:by|wins|should win|will win))"] = names[side]
     for name in sorted(names, key=lambda name: (name not in prediction.sides, -len(name))):
         pattern = re.escape(name) if name in prediction.sides else name
         for digit, word in enumerate(english.NUMBERS, start=1):

@@ -19,6 +19,7 @@ NUMBER = (
     r"|[(\[](?:\d\d?[a-z]?|[a-h]|[ivx]{1,4})[)\]]|(?:[a-h]|(?i:[ivx]{1,4}))[.)](?=\s)|[A-H]\)"
 )
 MARKER = re.compile(f"{BULLET}|(?P<number>{NUMBER})")
+COUNTER = re.compile(r"\d+[a-z]?|[①-⑳]|\b(?i:[a-h]|[ivx]+)\b")
 MARKUP = re.compile(r"\*+|`+|(?<!\w)_+|_+(?!\w)|</?(?:b|i|u|em|strong|br)\s?/?>|\\(?=[^\w\s])")
 RULE = re.compile(r"[\s=\-_*~|:+]+")
 UNFINISHED = re.compile(
@@ -48,7 +49,7 @@ class Paragraph:
     marker: str  # heading, number, bullet or none
     numbering: str = ""  # like "(0)", for any of (1), (2), ...
     ticked: bool = False
-    stressed_to: int = 0  # where the heading, or the bold text that it begins with, ends
+    emphasis_end: int = 0  # where the heading, or the bold text that it begins with, ends
     sentences: list[LogSentence] = field(default_factory=list)
 
     @property
@@ -57,7 +58,7 @@ class Paragraph:
 
     @property
     def style(self) -> Style:
-        return self.marker, self.numbering, self.indent, bool(self.stressed_to)
+        return self.marker, self.numbering, self.indent, bool(self.emphasis_end)
 
 
 def paragraphs_of(text: str) -> list[Paragraph]:
@@ -70,19 +71,17 @@ def paragraphs_of(text: str) -> list[Paragraph]:
         between = text[above.end : line.start]
         if line.marker != "none" or above.marker == "heading" or "|" in between:
             return False
-        ending, word = (
-            bare[above.start : above.end].rstrip(),
-            bare[line.start : line.end].split()[0],
-        )
+        ending, below = bare[above.start : above.end].rstrip(), bare[line.start : line.end]
+        word = below.split()[0]
         if re.search(r"[a-z][-\u00ad]$", ending) or UNFINISHED.search(ending):
             return between.count("\n") == 1 or word[0].islower()
         full = between.count("\n") == 1 and _size(above) + len(word) >= width - 8
-        if bare[line.start : line.end].isupper():  # a heading
+        if below.isupper():  # a heading
             return False
         if _ended(bare, above):
             return full and line.indent > first.indent
         runs_on = word[0].islower() and capitalises and _size(above) >= 30
-        return above.stressed_to < above.end and (full or runs_on)
+        return above.emphasis_end < above.end and (full or runs_on)
 
     paragraphs = [replace(line) for line in lines[:1]]
     for above, line in pairwise(lines):
@@ -97,7 +96,7 @@ def paragraphs_of(text: str) -> list[Paragraph]:
 
 def _lines(text: str) -> tuple[list[Paragraph], str]:
     """Each line that holds text, or each cell of a table; and all of `text` without its markup."""
-    lines, bare = [], list(MARKUP.sub(_blank, text))
+    lines, bare = [], list(MARKUP.sub(lambda found: " " * len(found[0]), text))
     for row in re.finditer(r"[^\n]+", text):
         cells = r"[^|]+" if row[0].lstrip().startswith("|") else r".+"
         for cell in re.compile(cells).finditer(text, row.start(), row.end()):
@@ -107,7 +106,7 @@ def _lines(text: str) -> tuple[list[Paragraph], str]:
             if rest.strip() and not RULE.fullmatch(rest):
                 lines.append(line)
             elif lines and _underlines(line, lines[-1], cell[0]):
-                lines[-1].stressed_to = lines[-1].end
+                lines[-1].emphasis_end = lines[-1].end
     return lines, "".join(bare)
 
 
@@ -124,20 +123,18 @@ def _line(cell: re.Match[str]) -> tuple[Paragraph, int]:
     rest = text.lstrip().lstrip("> ")
     line.numbering = ">" * text.lstrip().startswith(">")
     if heading := re.match(r"#{1,6}\s+", rest):
-        line.marker, line.indent, line.stressed_to = "heading", len(heading[0]) - 10, line.end
+        line.marker, line.indent, line.emphasis_end = "heading", len(heading[0]) - 10, line.end
         rest = rest[heading.end() :]
     for _ in range(3):
         if bold := re.match(r"(\*\*|__|[*_](?=\w.*[*_]$))(.+?)\1", rest):
-            line.stressed_to = max(line.stressed_to, line.end - len(rest) + bold.end())
+            line.emphasis_end = max(line.emphasis_end, line.end - len(rest) + bold.end())
             rest = rest[len(bold[1]) :]
         if marker := MARKER.match(rest):
             line.ticked = marker[0].lower() == "[x]"
             if line.marker in ("none", "bullet"):
                 line.marker = "number" if marker["number"] else "bullet"
             if marker["number"]:
-                line.numbering = re.sub(
-                    r"\d+[a-z]?|[①-⑳]|\b(?i:[a-h]|[ivx]+)\b", "0", marker["number"]
-                )
+                line.numbering = COUNTER.sub("0", marker["number"])
             rest = rest[marker.end() :].lstrip()
     return line, line.end - len(rest)
 
@@ -154,9 +151,9 @@ def _wrapping_width(lines: list[Paragraph], bare: str) -> float:
 def _sentences(bare: str, paragraph: Paragraph) -> Iterator[LogSentence]:
     ends = {end.end() for end in SENTENCE_END.finditer(bare, paragraph.start, paragraph.end)}
     ends = {end for end in ends if not ABBREVIATION.search(bare[max(0, end - 12) : end])}
-    bold = bare[paragraph.start : paragraph.stressed_to].rstrip()
+    bold = bare[paragraph.start : paragraph.emphasis_end].rstrip()
     if bold.endswith((":", "?", ".")):
-        ends.add(paragraph.stressed_to)
+        ends.add(paragraph.emphasis_end)
     for start, end in pairwise(sorted({paragraph.start, *ends, paragraph.end})):
         if said := _tidy(bare[start:end]):
             yield LogSentence(said, end - len(bare[start:end].lstrip()), end)
@@ -174,7 +171,3 @@ def _ended(bare: str, line: Paragraph) -> bool:
 
 def _size(line: Paragraph) -> int:
     return line.end - line.start
-
-
-def _blank(match: re.Match[str]) -> str:
-    return " " * len(match[0])

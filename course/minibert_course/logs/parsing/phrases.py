@@ -1,4 +1,4 @@
-"""Finding a phrase in a sentence, whatever its case, hyphens, word endings and typing slips."""
+"""Finding a phrase in a sentence, whatever its case, hyphens, word endings and typos."""
 
 import re
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 
 from minibert_course.logs.parsing.english import MISTYPED
 
-SHORTEST_CORRECTED = 6  # letters; a shorter word is too often one slip away from another
+SHORTEST_CORRECTED = 6  # letters; a shorter word is too often one typo away from another
 LONGEST_GAP = 8  # words, where a phrase has "..."
 NEGATION = re.compile(
     r"\b(?:(do|does|did|is|are|was|were|could|would|should|have|has)n'?t|(ca)n'?(?:no)?t)\b"
@@ -25,7 +25,7 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+|%", text)
 
 
-FILLERS = frozenset(
+STOP_WORDS = frozenset(
     words("""
         a about actually again all also an and any anyway are as at be but by can do does even
         exactly for from here i if in is it its just me my not of on or our really s so still that
@@ -35,13 +35,12 @@ FILLERS = frozenset(
 
 
 def corrected(word: str, vocabulary: Collection[str]) -> str:
-    """The word in `vocabulary` that `word` is a slip for, or else `word`."""
+    """The word in `vocabulary` that `word` is a typo for, or else `word`."""
     if len(word) < SHORTEST_CORRECTED or word in vocabulary:
         return word
-
     near = process.extractOne(word, vocabulary, scorer=OSA.distance, score_cutoff=1)
-    slip = near and near[0][0] == word[0] and _stem(near[0]) != _stem(word)
-    return near[0] if near and slip else word
+    typo = near and near[0][0] == word[0] and _stem(near[0]) != _stem(word)
+    return near[0] if near and typo else word
 
 
 @lru_cache(maxsize=4096)

@@ -8,8 +8,8 @@ from itertools import takewhile
 from minibert_course.logs.parsing import authorship, english
 from minibert_course.logs.parsing.glossary import KnownQuestion, known_question, terms_asked_about
 from minibert_course.logs.parsing.layout import LogSentence, Paragraph
-from minibert_course.logs.parsing.phrases import FILLERS, plain
-from minibert_course.logs.parsing.sections import Section
+from minibert_course.logs.parsing.phrases import STOP_WORDS, plain
+from minibert_course.logs.parsing.sections import INVITING, Section
 
 NEAR = 6  # sentences that can show a question to be rhetorical
 CLOSED_AFTER = re.compile(
@@ -36,27 +36,25 @@ def questions_of(sections: Sequence[Section]) -> list[Question]:
     found: dict[str, Question] = {}
     listed: list[str] = []  # under the last prompt that asked for questions
     for section in sections:
-        for sentence in (s for paragraph in section.paragraphs for s in paragraph.sentences):
+        for sentence in section.sentences:
             if settled := _settled_by(plain(sentence.text), list(found), listed):
                 found[settled] = replace(found[settled], closed=True)
         asked = {question.sentence: question for question in questions_in(section)}
         found |= asked
-        listed = list(asked) if section.prompt and section.prompt.kind == "questions" else listed
+        listed = list(asked) if section.kind == "questions" else listed
     return list(found.values())
 
 
 def questions_in(section: Section) -> Iterator[Question]:
-    invited = bool(section.prompt and section.prompt.kind in ("questions", "confusions"))
     everything = [(p, n) for p in section.paragraphs for n in range(len(p.sentences))]
-    following = [*(p.sentences[n].text for p, n in everything[1:]), ""]
+    following = [*(sentence.text for sentence in section.sentences[1:]), ""]
     for (paragraph, n), after in zip(everything, following, strict=False):
         sentence = paragraph.sentences[n]
-        listed = n == 0 and bool(section.prompt and section.prompt.kind == "questions")
+        listed = n == 0 and section.kind == "questions"
         if sentence in section.pasted or not is_question(sentence.text, listed=listed):
             continue
-        if not (
-            invited or authorship.says_i(sentence.text) or _is_meant(section, paragraph, n, after)
-        ):
+        own = section.kind in INVITING or authorship.says_i(sentence.text)
+        if not (own or _is_meant(section, paragraph, n, after)):
             continue
         text = re.sub(r"^(?:(?i:q|question|answer) ?\d*: |>+ ?)|~~", "", sentence.text)
         before = paragraph.sentences[n - 1].text if n else ""
@@ -92,17 +90,14 @@ def _is_meant(section: Section, paragraph: Paragraph, n: int, after: str) -> boo
     leading = list(takewhile(lambda text: text.endswith(("?", ":")), reversed(texts[:n])))
     reply = plain(next((text for text in texts[n + 1 :] if not text.endswith("?")), ""))
     around = plain(" ".join([*leading, texts[n]])) + " " + " ".join(reply.split()[:8])
-    if re.search(english.RETOLD, around) or (section.prompt and section.prompt.kind == "retelling"):
+    if re.search(english.RETOLD, around) or section.kind == "retelling":
         return bool(terms_asked_about(texts[n])) and not re.search(english.RETOLD, around)
     if re.search(r"\byourself\b|\byou\b.* paper\b", plain(texts[n])):  # a prompt of no format
         return False
     if TITLE.search(texts[n]) or re.match(english.REPLY, plain(" ".join(texts[n + 1 : n + 2]))):
         return False
-    if (
-        re.match(f"so {english.QUESTION_WORD}", plain(texts[n]))
-        and reply
-        and "i" not in reply.split()
-    ):
+    leads_on = re.match(f"so {english.QUESTION_WORD}", plain(texts[n]))
+    if leads_on and reply and "i" not in reply.split():
         return False
     return bool(section.prompt) or not _is_heading(paragraph, texts, after)
 
@@ -110,7 +105,7 @@ def _is_meant(section: Section, paragraph: Paragraph, n: int, after: str) -> boo
 def _is_heading(paragraph: Paragraph, texts: Sequence[str], after: str) -> bool:
     alone = len(texts) == 1 and paragraph.marker == "none" and len(texts[0]) < 50
     answered = len(after) > 25 and not authorship.asks(after) and not authorship.says_i(after)
-    return paragraph.stressed_to >= paragraph.end or (alone and answered and texts[0][-1] == "?")
+    return paragraph.emphasis_end >= paragraph.end or (alone and answered and texts[0][-1] == "?")
 
 
 def _settled_by(said: str, questions: Sequence[str], listed: Sequence[str]) -> str | None:
@@ -121,7 +116,7 @@ def _settled_by(said: str, questions: Sequence[str], listed: Sequence[str]) -> s
     for ordinal, question in zip(ORDINALS, listed, strict=False):
         if re.search(f"{ordinal} (?:one|question)", named):
             return question
-    telling = {word for word in named.split() if len(word) > 2} - FILLERS - {"how", "why", "one"}
+    telling = {word for word in named.split() if len(word) > 2} - STOP_WORDS - {"how", "why", "one"}
     fitting = [question for question in questions if telling & set(plain(question).split())]
     return fitting[0] if len(fitting) == 1 else None
 
@@ -130,6 +125,5 @@ def _is_closed(section: Section, paragraph: Paragraph, sentence: LogSentence, af
     struck = section.text.count("~~", paragraph.start, sentence.start + 2) % 2 == 1
     same_line = after * (sentence is not paragraph.sentences[-1])
     settled = re.search(english.SETTLED, plain(f"{sentence.text} {same_line}"))
-    return bool(
-        struck or settled or CLOSED_AFTER.match(after) or CLOSED_WITHIN.search(sentence.text)
-    )
+    marked = CLOSED_AFTER.match(after) or CLOSED_WITHIN.search(sentence.text)
+    return bool(struck or settled or marked)

@@ -9,11 +9,12 @@ from rapidfuzz import fuzz
 
 from minibert_course.logs.cards import Prompt
 from minibert_course.logs.parsing import authorship, english
-from minibert_course.logs.parsing.headings import Head, Page, cues_in
+from minibert_course.logs.parsing.headings import Heading, Page, cues_in
 from minibert_course.logs.parsing.layout import LogSentence, Paragraph, paragraphs_of
 from minibert_course.logs.parsing.phrases import plain, stems
 
 LONGEST_PART_NAME = 100  # characters
+INVITING = ("questions", "confusions")  # the kinds of prompt under which a student asks
 ANSWER_MARK = re.compile(r"(?:(?i:(?:my )?(?:ans|answer|response)) ?:|A:|→|[-=>]+>)[*_]*[^\S\n]*")
 
 
@@ -26,6 +27,14 @@ class Section:
     wording: str
     paragraphs: Sequence[Paragraph]
     pasted: set[LogSentence]
+
+    @property
+    def kind(self) -> str | None:
+        return self.prompt.kind if self.prompt else None
+
+    @property
+    def sentences(self) -> list[LogSentence]:
+        return [sentence for paragraph in self.paragraphs for sentence in paragraph.sentences]
 
     @property
     def answered(self) -> bool:
@@ -45,95 +54,94 @@ def is_placeholder(text: str) -> bool:
 
 
 class Cutter:
-    def __init__(self, page: Page, heads: list[Head], *, given: Sequence[str] = ()) -> None:
+    def __init__(self, page: Page, headings: list[Heading], *, given: Sequence[str] = ()) -> None:
         """What the `given` texts say is no answer, wherever it stands."""
         self.given = {
             plain(s.text) for text in given for p in paragraphs_of(text) for s in p.sentences
         }
-        self.page, self.heads = page, sorted(heads, key=lambda head: head.opening.index)
+        self.page, self.headings = page, sorted(headings, key=lambda heading: heading.opening.index)
         self.below = True
         # Where most prompts fill their paragraph, more of the same paragraph is likely theirs too.
-        whole = [self._prompt_end(h.paragraph, h, begun=False) >= h.paragraph.end for h in heads]
+        whole = [self._prompt_end(h.paragraph, h, begun=False) >= h.paragraph.end for h in headings]
         self.below = _most(whole)
 
     def sections(self) -> list[Section]:
         """Between them they hold every character of the text."""
-        text, firsts = self.page.text, list(map(self._first_paragraph, self.heads))
+        text, firsts = self.page.text, list(map(self._first_paragraph, self.headings))
         edges = [*(self.page.paragraphs[first].start for first in firsts), len(text)]
-        spans = list(zip(self.heads, edges[1:], strict=True))
-        marks = [self._answer_mark(head, stop) for head, stop in spans]
+        spans = list(zip(self.headings, edges[1:], strict=True))
+        marks = [self._answer_mark(heading, stop) for heading, stop in spans]
         if not _most(marks):
-            marks = [self._colon(head) for head in self.heads]
+            marks = [self._colon(heading) for heading in self.headings]
             inline = [
                 m and not text[h.paragraph.end : stop].strip()
                 for m, (h, stop) in zip(marks, spans, strict=True)
             ]
             marks = marks if 3 * sum(map(bool, inline)) >= len(marks) else [0] * len(marks)
-        parts = zip(self.heads, firsts, edges[1:], marks, strict=True)
+        parts = zip(self.headings, firsts, edges[1:], marks, strict=True)
         sections = [section(None, text[: edges[0]]), *(self._section(*part) for part in parts)]
         return _with_answer_sheets(sections)
 
     def worded(self) -> set[int]:
         """The paragraphs that the prompts themselves take up."""
         taken = set()
-        for head in self.heads:
-            end = head.opening.index
+        for heading in self.headings:
+            end = heading.opening.index
             for paragraph in self.page.paragraphs[end:]:
-                if self._prompt_end(paragraph, head, begun=False) < paragraph.end:
+                if self._prompt_end(paragraph, heading, begun=False) < paragraph.end:
                     break
                 end += 1
-            taken |= {*range(self._first_paragraph(head), end), head.opening.index}
+            taken |= {*range(self._first_paragraph(heading), end), heading.opening.index}
         return taken
 
-    def _section(self, head: Head, first: int, stop: int, mark: int) -> Section:
+    def _section(self, heading: Heading, first: int, stop: int, mark: int) -> Section:
         text, start = self.page.text, self.page.paragraphs[first].start
         at, begun = max(start, mark), bool(mark)
         answer, wording = "", text[start:at]
         for paragraph in takewhile(lambda it: it.start < stop, self.page.paragraphs[first:]):
             if paragraph.start < at:
                 continue
-            if end := self._prompt_end(paragraph, head, begun=begun):
+            if end := self._prompt_end(paragraph, heading, begun=begun):
                 answer += text[at : paragraph.start]
                 wording, at = f"{wording}\n{text[paragraph.start : end]}", end
-            begun = begun or not is_placeholder(
-                text[end : paragraph.end] if end else paragraph.text
-            )
-        return section(head.prompt, answer + text[at:stop], wording.strip("\n"))
+            rest = text[end : paragraph.end] if end else paragraph.text
+            begun = begun or not is_placeholder(rest)
+        return section(heading.prompt, answer + text[at:stop], wording.strip("\n"))
 
-    def _answer_mark(self, head: Head, stop: int) -> int:
-        """Where the first "Answer:" or ">>" after a prompt ends, unless the student spoke first."""
-        text, start = self.page.text, head.paragraph.sentences[0].start
+    def _answer_mark(self, heading: Heading, stop: int) -> int:
+        """Where the first "Answer:" or ">>" after a prompt ends, unless the student wrote first."""
+        text, start = self.page.text, heading.paragraph.sentences[0].start
         for mark in ANSWER_MARK.finditer(text, start, stop):
             if text[start : mark.start()].rstrip(" \t*_-").endswith((".", "?", ":", ")", "\n")):
-                spoke = re.search(r"\bI\b", text[head.paragraph.end : mark.start()])
-                return 0 if spoke else mark.end()
+                wrote = re.search(r"\bI\b", text[heading.paragraph.end : mark.start()])
+                return 0 if wrote else mark.end()
         return 0
 
-    def _colon(self, head: Head) -> int:
+    def _colon(self, heading: Heading) -> int:
         """Where a form's "List what is new here:" ends, if its answer follows on the line."""
-        end = self._prompt_end(head.paragraph, head, begun=False)
-        for sentence in takewhile(lambda it: it.start < end, head.paragraph.sentences):
+        end = self._prompt_end(heading.paragraph, heading, begun=False)
+        for sentence in takewhile(lambda it: it.start < end, heading.paragraph.sentences):
             before, colon, after = self.page.text[sentence.start : sentence.end].partition(": ")
-            spoken = authorship.instructs(after.strip()) or authorship.asks(after.strip())
-            if colon and authorship.instructs(before) and not spoken:
+            prompting = authorship.instructs(after.strip()) or authorship.asks(after.strip())
+            if colon and authorship.instructs(before) and not prompting:
                 return sentence.start + len(before) + 1
         return 0
 
-    def _first_paragraph(self, head: Head) -> int:
+    def _first_paragraph(self, heading: Heading) -> int:
         """A prompt may have a lead-in above it, or the name of a part."""
-        first = head.opening.index
-        floor = max((h.opening.index for h in self.heads if h.opening.index < first), default=-1)
-        while first - 1 > floor and _leads_in(self.page.paragraphs[first - 1], head):
+        first = heading.opening.index
+        floor = max((h.opening.index for h in self.headings if h.opening.index < first), default=-1)
+        while first - 1 > floor and _leads_in(self.page.paragraphs[first - 1], heading):
             first -= 1
         return first
 
-    def _prompt_end(self, paragraph: Paragraph, head: Head, *, begun: bool) -> int:
-        """Where the instructor stops speaking in this paragraph; 0 if they never start."""
-        if paragraph.start < head.paragraph.start:
+    def _prompt_end(self, paragraph: Paragraph, heading: Heading, *, begun: bool) -> int:
+        """Where the instructor's words end in this paragraph; 0 if it has none."""
+        if paragraph.start < heading.paragraph.start:
             return paragraph.end
-        own, worded = paragraph is head.paragraph, not head.opening.label_end
-        end = max(head.opening.label_end, paragraph.stressed_to) if own else 0
-        unmarked = paragraph.marker == "none" and not begun and head.prompt.kind == "answer"
+        own, worded = paragraph is heading.paragraph, not heading.opening.label_end
+        end = max(heading.opening.label_end, paragraph.emphasis_end) if own else 0
+        unmarked = paragraph.marker == "none" and not begun and heading.prompt.kind == "answer"
         for sentence in (s for s in paragraph.sentences if s.end > end):
             cut = end > sentence.start
             said = self.page.text[end : sentence.end].strip() if cut else sentence.text
@@ -141,36 +149,34 @@ class Cutter:
                 end = sentence.end
             elif sentence in self.page.pasted or ANSWER_MARK.match(said):
                 break
-            elif _belongs(said, head.prompt, worded and (own or unmarked or end > 0), begun) or (
+            elif _belongs(said, heading.prompt, worded and (own or unmarked or end > 0), begun) or (
                 self.below and worded and own and authorship.says_you(said)
             ):
                 end = sentence.end
-            elif (
-                authorship.says_i(said)
-                or not end
-                or not (self.below or _instructs_later(paragraph, sentence))
-            ):
-                break
-        aside = re.fullmatch(r"\([^()]*\)", paragraph.text) and not authorship.says_i(
-            paragraph.text
-        )
-        stressed = end and paragraph.stressed_to >= paragraph.end
-        return paragraph.end if stressed or (aside and worded and not begun) else end
+            else:
+                later = (it.text for it in paragraph.sentences if it.start > sentence.start)
+                goes_on = end and (self.below or any(map(authorship.instructs, later)))
+                if authorship.says_i(said) or not goes_on:
+                    break
+        text = paragraph.text
+        aside = re.fullmatch(r"\([^()]*\)", text) and not authorship.says_i(text)
+        emphasised = end and paragraph.emphasis_end >= paragraph.end
+        return paragraph.end if emphasised or (aside and worded and not begun) else end
 
 
-def _leads_in(above: Paragraph, head: Head) -> bool:
-    said, prompt = above.sentences[0].text, head.paragraph
+def _leads_in(above: Paragraph, heading: Heading) -> bool:
+    said, prompt = above.sentences[0].text, heading.paragraph
     if authorship.says_i(said):
         return False
     if re.match(english.PART, plain(said)) and len(said) < LONGEST_PART_NAME:
         return True
-    on_topic, outer = bool(cues_in(head.prompt, stems(above.text))), above.indent < prompt.indent
+    on_topic, outer = bool(cues_in(heading.prompt, stems(above.text))), above.indent < prompt.indent
     if authorship.instructs(said):
         numbered_otherwise = above.numbering not in ("", prompt.numbering)
         alike = (above.indent, above.marker) == (prompt.indent, prompt.marker)
         return outer or numbered_otherwise or (alike and on_topic)
     # An unmarked paragraph that gives no order is the answer to the prompt before.
-    marked = above.marker != "none" or above.stressed_to > 0
+    marked = above.marker != "none" or above.emphasis_end > 0
     return outer and marked and (on_topic or authorship.says_you(above.text))
 
 
@@ -193,20 +199,11 @@ def _most(facts: Sequence[object]) -> bool:
     return 2 * sum(map(bool, facts)) > len(facts)
 
 
-def _instructs_later(paragraph: Paragraph, sentence: LogSentence) -> bool:
-    return any(
-        authorship.instructs(it.text) for it in paragraph.sentences if it.start > sentence.start
-    )
-
-
 def _belongs(text: str, prompt: Prompt, directly: bool, begun: bool) -> bool:
     """Whether a sentence after a prompt is more of it. It may follow a worded prompt `directly`."""
     if len(text) > 20 and fuzz.partial_ratio(text, prompt.text) > 95:
         return True
-    on_topic, invites = (
-        bool(cues_in(prompt, stems(text))),
-        prompt.kind in ("questions", "confusions"),
-    )
+    on_topic, invites = bool(cues_in(prompt, stems(text))), prompt.kind in INVITING
     if authorship.instructs(text) and (directly or not invites or authorship.orders(text)):
         return not begun or (on_topic and authorship.says_you(text))
     if not authorship.asks(text) or authorship.says_i(text):

@@ -63,7 +63,7 @@ def facts_read(reading, label):
 def differences(name):
     labelled, found = facts_labelled(LABELS[name]), facts_read(read(example(name)), LABELS[name])
     lists = {"missed": labelled - found, "extra": found - labelled}
-    return sorted(f"{way} {kind}: {it}" for way, facts in lists.items() for kind, it in facts)
+    return {f"{way} {kind}: {it}" for way, facts in lists.items() for kind, it in facts}
 
 
 def write_word(path, text, *, styled=True):

@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from classes import as_bytes
 from helpers import python
 from helpers import read as read_notebook
-from labelled_logs import LABELS, example, facts_labelled, facts_read, read, write_word
+from labelled_logs import LABELS, differences, example, facts_labelled, facts_read, read, write_word
 from minibert_course.logs.importing import fill
 from minibert_course.logs.source_notebook import log_of
 
@@ -91,6 +91,9 @@ def class_of_200(root, *, word):
 if __name__ == "__main__":
     accuracy("Written last", [name for name, label in LABELS.items() if "written_last" in label])
     accuracy("All", list(LABELS))
+    for name, label in LABELS.items():
+        for mended in sorted(set(label.get("misread", [])) - differences(name)):
+            print(f"Now read correctly, so take it out of expected.toml: {name}, {mended}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
         times = [class_of_200(folder / kind, word=kind == "word") for kind in ("notebooks", "word")]

@@ -1,110 +1,137 @@
-"""What `minibert finetune` and `minibert predict` put around the library: progress and reports."""
+"""`minibert finetune` and `minibert predict`."""
 
 import csv
 import json
-import math
 import sys
 import textwrap
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tqdm import tqdm
+import typer
+from typer import Argument, Option
 
-from minibert.checkpoints.loading import load, reading
-from minibert.checkpoints.sources import locate
-from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
-from minibert.data.task_examples import read_examples
-from minibert.errors import MinibertError
-from minibert.tasks import metrics
-from minibert.tasks.counting import baselines
-from minibert.tasks.model import Prediction, TaskModel
-from minibert.tasks.storing import FORMAT, TASK, load_tuned, write_tuned
-from minibert.tasks.tuning import finetune, usual_rate
-from minibert.training import Step, untrained
-from minibert.training.guards import signals_noted
-from minibert.utils.devices import find_device
-from minibert.utils.folders import new_folder, write_json
+from minibert.cli.common import AsJson, DeviceName, ModelName
 from minibert.utils.spreadsheets import as_text
 
-REPORT = "report.json"
-MISTAKES_KEPT, MISTAKES_SHOWN = 20, 5
+MISTAKES_SHOWN = 5
 
-Json = dict[str, Any]
-
-
-def tune_and_report(
-    name: str,
-    task: Task,
-    out: Path,
-    *,
-    scratch: bool,
-    device: str | None,
-    columns: Json,
-    **options: Any,
-) -> Json:
-    """Tune, score and save. `options` are `finetune`'s.
-
-    After Ctrl-C or SIGTERM the model so far is saved, and its report has "stopped" and no scores.
-    """
-    if not task.test:
-        raise MinibertError(f"{task.name} has nothing to score on. Give examples with --test.")
-    tuned, steps, saving = None, 0, False
-    with signals_noted(lambda _: len(noted) == 1 and not saving) as noted, new_folder(out) as draft:
-        model, tokenizer = load(name)
-        model = untrained(model, seed=options["seed"]) if scratch else model
-        options["rate"] = options["rate"] or usual_rate(model, frozen=options["frozen"])
-        print(f"{task}.", file=sys.stderr)
-        report = {
-            "format": FORMAT,
-            "task": task.name,
-            "shape": task.shape,
-            "settings": {"model": name, "scratch": scratch, "columns": columns, **options},
-        }
-        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-
-        def watch(so_far: TaskModel, step: Step) -> None:
-            nonlocal tuned, steps
-            if not math.isfinite(step.losses["task"]):
-                raise MinibertError("The loss is no longer a number. Try a lower --rate.")
-            tuned, steps = so_far, step.number
-            if noted:  # Python drops an exception that is raised in a finalizer
-                raise KeyboardInterrupt
-            bar.update(step.progress - bar.n)
-
-        try:
-            with tqdm(total=1.0, bar_format=layout, mininterval=1, delay=0.1) as bar:
-                tuned = finetune(
-                    model.to(find_device(name=device)), tokenizer, task, watch=watch, **options
-                )
-            report |= _results(tuned, task)
-            saving = True
-        except KeyboardInterrupt:
-            if tuned is None or not noted:
-                raise
-            report["stopped"] = {"steps": steps, "signal": noted[0]}
-        write_tuned(tuned, draft)
-        write_json(draft / REPORT, report)
-    return report
+TextColumn = Annotated[str | None, Option(help="The column of texts, or several: title+body.")]
+PairColumn = Annotated[str | None, Option(help="The column of second texts, or of passages.")]
 
 
-def _results(tuned: TaskModel, task: Task) -> Json:
-    predictions = tuned.predict(task.test)
-    classes = [e.label for e in task.train] if task.shape in CLASSIFYING else []
-    return {
-        "examples": {"train": len(task.train), "test": len(task.test), "left_out": task.left_out},
-        "truncated": {"train": tuned.truncated(task.train), "test": tuned.truncated(task.test)},
-        "classes": dict(Counter(classes).most_common()),
-        "length": tuned.layout.length,
-        "scores": metrics.score(task.shape, task.test, [p.label for p in predictions]),
-        "baselines": baselines(task),
-        "mistakes": _worst_mistakes(task, predictions),
-    }
+def finetune(
+    model: ModelName,
+    task: Annotated[
+        str,
+        Option(
+            metavar="NAME|FILE",
+            help="Your table, JSON, Parquet, CoNLL or SQuAD file, or one of: rotten_tomatoes, "
+            "imdb, subjectivity, cad_snli, sick_entailment, sick, codah, copa, ud_english_ewt, "
+            "uner, wnut17, squadshifts.",
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the tuned model.")],
+    test: Annotated[
+        Path | None, Option(metavar="FILE", help="Score on this. Default: a fifth of your file.")
+    ] = None,
+    shape: Annotated[
+        str | None,
+        Option(
+            help="single, pair, regression, similarity, choice, tagging or spans. "
+            "Default: by the columns."
+        ),
+    ] = None,
+    text: TextColumn = None,
+    pair: PairColumn = None,
+    label: Annotated[str | None, Option(help="The column of labels.")] = None,
+    unlabelled: Annotated[
+        str | None, Option(help="The label of rows to leave out, or none. Default: - and -1.")
+    ] = None,
+    choices_by: Annotated[
+        str | None, Option(help="Labels give a choice by text, by letter, or count from 0 or 1.")
+    ] = None,
+    examples: Annotated[int | None, Option(min=1, help="Train on only so many.")] = None,
+    epochs: Annotated[
+        int | None, Option(min=1, help="Passes. Default: 3, or as many as make 60 steps.")
+    ] = None,
+    batch_size: Annotated[int, Option(min=1, help="Examples in a batch.")] = 16,
+    rate: Annotated[
+        float | None, Option(min=0, help="Peak learning rate. Default: by the kind of model.")
+    ] = None,
+    length: Annotated[
+        int | None, Option(help="Most tokens in a row. Default: the model's.")
+    ] = None,
+    frozen: Annotated[bool, Option("--frozen", help="Train the new head alone.")] = False,
+    scratch: Annotated[bool, Option("--scratch", help="Start from random weights.")] = False,
+    seed: Annotated[
+        int, Option(min=0, max=2**32, help="Decides the head, the batches and --examples.")
+    ] = 0,
+    device: DeviceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tune a model for a task, and score it beside baselines."""
+    from minibert.tasks import open_task
+    from minibert.tasks.report import tune_and_report
+
+    columns = _given(text=text, pair=pair, label=label)
+    options = _given(shape=shape and shape.lower(), unlabelled=unlabelled, choices_by=choices_by)
+    opened = open_task(task, test=test, columns=columns, **options)
+    report = tune_and_report(
+        model,
+        opened.sample(train=examples, seed=seed),
+        out,
+        progress_bar=_progress_bar,
+        scratch=scratch,
+        device=device,
+        columns=columns,
+        epochs=epochs,
+        batch_size=batch_size,
+        rate=rate,
+        length=length,
+        frozen=frozen,
+        seed=seed,
+    )
+    print(json.dumps(report) if as_json else "\n".join(_report_lines(report, out)))
+    raise typer.Exit(128 + report["stopped"]["signal"] if "stopped" in report else 0)
 
 
-def report_lines(report: Json, out: Path) -> Iterator[str]:
+def predict(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="What finetune saved, or a fine-tuned BERT on the Hub.")
+    ],
+    file: Annotated[Path, Argument(help="As for finetune, or a .txt with one text a line.")],
+    text: TextColumn = None,
+    pair: PairColumn = None,
+    device: DeviceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply a tuned model to a file, and print the predictions as CSV."""
+    from minibert.tasks.report import predict_file
+
+    rows = predict_file(model, file, columns=_given(text=text, pair=pair), device=device)
+    if as_json:
+        print(json.dumps(rows))
+    else:
+        _print_csv(rows)
+
+
+def _given(**options: str | None) -> dict[str, str]:
+    return {name: value for name, value in options.items() if value}
+
+
+@contextmanager
+def _progress_bar(title: str) -> Iterator[Callable[[float], object]]:
+    from tqdm import tqdm
+
+    print(title, file=sys.stderr)
+    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1.0, bar_format=layout, mininterval=1, delay=0.1) as bar:
+        yield lambda progress: bar.update(progress - bar.n)
+
+
+def _report_lines(report: dict[str, Any], out: Path) -> Iterator[str]:
     if stopped := report.get("stopped"):
         yield f"Interrupted after {stopped['steps']:,} steps. The model is in {out}, not scored."
         return
@@ -129,33 +156,11 @@ def report_lines(report: Json, out: Path) -> Iterator[str]:
             shown = " | ".join(value) if field == "choices" else _shown(value, mistake.get("words"))
             if field != "words":
                 yield f"  {' ' if index > ('words' in mistake) else '-'} {field:11}{_short(shown)}"
-    yield f'Saved in {out}, with all this in {REPORT}. Use it with: minibert predict "{out}" FILE'
+    command = f'minibert predict "{out}" FILE'
+    yield f"Saved in {out}, with all this in report.json. Use it with: {command}"
 
 
-def predict_file(name: str, file: Path, *, columns: Json, device: str | None) -> list[Json]:
-    """Each example of the file, with its prediction. The columns are as in tuning."""
-    tuned = load_tuned(name).to(find_device(name=device))
-    folder, shape = locate(name, weights=False), tuned.spec.shape
-    if (folder / REPORT).is_file() and file.suffix.lower() != ".txt":
-        with reading(name, folder / REPORT) as path:
-            columns = json.loads(path.read_bytes())["settings"]["columns"] | columns
-    read = partial(read_examples, file, columns=columns, labelled=False)
-    if not (folder / TASK).is_file() and shape in ("single", "regression"):
-        # transformers' classifiers take one text or two
-        shape = (CLASSIFYING if shape == "single" else SCORING)[read()[1][0].pair is not None]
-    _, examples = read(shape=shape)
-    if cut := tuned.truncated(examples):
-        limit = tuned.layout.length
-        print(
-            f"Truncated to {limit} tokens: {cut:,} of {len(examples):,} examples.", file=sys.stderr
-        )
-    return [
-        _inputs(example) | _outcome(example, prediction)
-        for example, prediction in zip(examples, tuned.predict(examples), strict=True)
-    ]
-
-
-def print_csv(rows: list[Json]) -> None:
+def _print_csv(rows: list[dict[str, Any]]) -> None:
     """A row for each example, or for each word that was tagged."""
     if "words" in rows[0]:
         rows = [
@@ -168,37 +173,6 @@ def print_csv(rows: list[Json]) -> None:
     for row in rows:
         cells = {k: " | ".join(v) if k == "choices" else str(v) for k, v in row.items()}
         writer.writerow({name: as_text(cell) for name, cell in cells.items()})
-
-
-def _inputs(example: Example) -> Json:
-    return {field: value for field, value in vars(example).items() if value and field != "label"}
-
-
-def _outcome(example: Example, prediction: Prediction) -> Json:
-    label = example.choices[prediction.label] if example.choices else prediction.label
-    if prediction.confidence is None:
-        return {"prediction": round(label, 4)}
-    return {"prediction": label, "confidence": round(prediction.confidence, 4)}
-
-
-def _worst_mistakes(task: Task, predictions: Sequence[Prediction]) -> list[Json]:
-    """The furthest from right first, and among those the surest."""
-    ranked = []
-    for example, prediction in zip(task.test, predictions, strict=True):
-        right, guess = example.label, prediction.label
-        if task.shape in SCORING:
-            wrong = abs(right - guess)
-        elif task.shape == "tagging":
-            wrong = sum(a != b for a, b in zip(right, guess, strict=True))
-        elif task.shape == "spans":
-            wrong, right = 1 - max(metrics.answer_f1(a.text, guess) for a in right), right[0].text
-        else:
-            wrong, right = right != guess, example.choices[right] if example.choices else right
-        if wrong:
-            mistake = _inputs(example) | {"label": right} | _outcome(example, prediction)
-            ranked.append(((wrong, prediction.confidence or 0), mistake))
-    ranked.sort(key=lambda entry: entry[0], reverse=True)
-    return [mistake for _, mistake in ranked[:MISTAKES_KEPT]]
 
 
 def _shown(value: Any, words: Sequence[str] | None) -> str:

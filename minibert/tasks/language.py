@@ -11,7 +11,7 @@ from torch import Tensor
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.objectives import Batch, gpt_loss, shifted
-from minibert.tasks.tuning import usual_rate
+from minibert.tasks.tuning import default_rate
 from minibert.tokenizer import Tokenizer, listed
 from minibert.training import layer_rates, slanted_triangle, train
 from minibert.ulmfit import AwdLstm
@@ -34,14 +34,24 @@ def tune_language_model(
     divisor: float = 1.0,
     seed: int = 0,
 ) -> OneWay:
-    """Train a copy of a GPT or an ULMFiT on windows of `texts`. The options are `finetune`'s."""
+    """A copy of `model`, trained to predict the next token of `texts` as `tokenizer` cuts them.
+
+    steps       updates to make
+    batch_size  windows of text in each
+    rate        the peak learning rate; by default one that suits the model
+    schedule    the share of that rate to use, given the progress from 0 to 1
+    divisor     each layer learns so many times slower than the one above
+    seed        decides the batches and dropout
+
+    Raises MinibertError unless the model is a GPT or an ULMFiT, and there is a text.
+    """
     windows, tuned = _windows(model, tokenizer, texts), copy.deepcopy(model)
 
     def batch(step: int) -> Batch:
         starts = np.random.default_rng([seed, step]).integers(len(windows), size=batch_size)
         return shifted(windows[starts])
 
-    peak = usual_rate(model) if rate is None else rate
+    peak = default_rate(model) if rate is None else rate
     groups = layer_rates(tuned.layer_groups(), peak, divisor=divisor)
     with seeded(seed, device=device_of(model)):
         for _ in train(tuned, groups, schedule, batch, gpt_loss, steps=steps):
@@ -51,7 +61,11 @@ def tune_language_model(
 
 @torch.no_grad()
 def language_model_loss(model: OneWay, tokenizer: Tokenizer, texts: Sequence[str]) -> float:
-    """Nats per next token on `texts`, joined and read in windows of 64; a last part is left out."""
+    """`model`'s nats per next token on `texts`, as `tokenizer` cuts them.
+
+    They are joined and read in windows of 64; a last part is left out.
+    Raises MinibertError unless the model is a GPT or an ULMFiT, and there is a text.
+    """
     windows = _windows(model, tokenizer, texts)
     rows = windows[:: windows.size(1) - 1].to(device_of(model))
     with evaluating(model):

@@ -34,7 +34,11 @@ def task_model(
     mix: bool = False,
     length: int | None = None,
 ) -> TaskModel:
-    """A copy of `model` under a new, untrained head. The options are `finetune`'s."""
+    """A copy of `model`, with its `tokenizer`, under a new and untrained head for `task`.
+
+    `pooling`, `mix` and `length` are as in `finetune`.
+    Raises MinibertError if the task has only one class, or an option does not suit the model.
+    """
     if task.shape in (*CLASSIFYING, "tagging") and len(task.labels) < 2:
         raise MinibertError(
             f"Every label to learn from in {task.name} is {task.labels[0]!r}, so there is nothing "
@@ -74,19 +78,26 @@ def finetune(
     seed: int = 0,
     watch: Callable[[TaskModel, Step], object] | None = None,
 ) -> TaskModel:
-    """Train a copy of `model`, with a new head, on `task.train`.
+    """A copy of `model`, with its `tokenizer` and a new head, trained on `task.train`.
 
-    epochs     passes over the examples: by default 3, or as many as make 60 steps
-    steps      instead, so many batches, however many passes that makes
-    rate       the peak learning rate; by default `usual_rate`
-    frozen     only the new parameters learn: the model gives features
-    mix        the head reads a learned mix of all the layers (ELMo)
-    pooling    a row's vector is its "first" (BERT), "last" (GPT), "concat" (LSTMs) or "mean"
-    divisor    each layer learns so many times slower than the one above (ULMFiT: 2.6)
-    unfreeze   begin with the head alone, and free one more layer at even intervals (ULMFiT)
-    lm_weight  add so much of the next-token loss (GPT: 0.5)
-    length     cut rows here, if shorter than the model's limit
-    watch      is called after each step, with the model so far and the Step
+    epochs      passes over the examples: by default 3, or as many as make 60 steps
+    steps       instead, so many batches, however many passes that makes
+    batch_size  examples in a batch
+    rate        the peak learning rate; by default one that suits the model
+    schedule    the share of that rate to use, given the progress from 0 to 1
+    frozen      only the new parameters learn: the model gives features
+    mix         the head reads a learned mix of all the layers (ELMo)
+    pooling     a row's vector is its "first" (BERT), "last" (GPT), "concat" (LSTMs) or "mean"
+    divisor     each layer learns so many times slower than the one above (ULMFiT: 2.6)
+    unfreeze    begin with the head alone, and free one more layer at even intervals (ULMFiT)
+    lm_weight   add so much of the next-token loss (GPT: 0.5)
+    length      cut rows here, if shorter than the model's limit
+    precision   of the matrix products; by default the fastest on the model's device
+    seed        decides the head, the batches and dropout
+    watch       is called after each step, with the model so far and the Step
+
+    Raises MinibertError if the task has only one class, or the options do not suit each other or
+    the model.
     """
     if (epochs and steps) or min(n for n in (epochs, steps, batch_size) if n is not None) < 1:
         raise MinibertError("Give epochs or steps, not both. Those and batch_size start at 1.")
@@ -97,21 +108,21 @@ def finetune(
     with seeded(seed, device=device_of(model)):
         tuned = task_model(model, tokenizer, task, pooling=pooling, mix=mix, length=length)
         items = [item for example in task.train for item in tuned.items(example)]
-        per_pass = math.ceil(len(items) / batch_size)
-        total = steps or per_pass * (epochs or max(EPOCHS, math.ceil(FEWEST_STEPS / per_pass)))
+        per_epoch = math.ceil(len(items) / batch_size)
+        total = steps or per_epoch * (epochs or max(EPOCHS, math.ceil(FEWEST_STEPS / per_epoch)))
         layers = tuned.layer_groups()
         tuned.requires_grad_(True).body.requires_grad_(not frozen)
 
         @lru_cache(maxsize=1)
         def batches(epoch: int) -> list[list[Item]]:
-            return _one_pass(items, per_pass, np.random.default_rng([seed, epoch]))
+            return _epoch_batches(items, per_epoch, np.random.default_rng([seed, epoch]))
 
         def batch(step: int) -> Batch:
             if unfreeze:
                 unfreeze_top(layers, 1 + step * len(layers) // total)
-            return tuned.batch(batches(step // per_pass)[step % per_pass])
+            return tuned.batch(batches(step // per_epoch)[step % per_epoch])
 
-        peak = usual_rate(model, frozen=frozen) if rate is None else rate
+        peak = default_rate(model, frozen=frozen) if rate is None else rate
         groups = layer_rates(layers, peak, divisor=divisor)
         loss = partial(TaskModel.loss, lm_weight=lm_weight)
         for step in train(tuned, groups, schedule, batch, loss, steps=total, precision=precision):
@@ -120,7 +131,7 @@ def finetune(
     return tuned.requires_grad_(True).eval()
 
 
-def _one_pass(items: list[Item], count: int, rng: np.random.Generator) -> list[list[Item]]:
+def _epoch_batches(items: list[Item], count: int, rng: np.random.Generator) -> list[list[Item]]:
     """Every item once, in `count` batches. Like lengths go together, to save on padding."""
     lengths = np.array([len(item.rows[0].ids) for item in items])
     shuffled, batches = np.array_split(rng.permutation(len(items)), count), []
@@ -131,7 +142,7 @@ def _one_pass(items: list[Item], count: int, rng: np.random.Generator) -> list[l
     return [[items[index] for index in batches[chosen]] for chosen in rng.permutation(count)]
 
 
-def usual_rate(model: Model, *, frozen: bool = False) -> float:
+def default_rate(model: Model, *, frozen: bool = False) -> float:
     """A rate that works without a search. A large Transformer needs the papers' small one."""
     if frozen:
         return 1e-2

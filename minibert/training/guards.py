@@ -7,15 +7,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import current_thread, main_thread
 from types import FrameType
+from typing import Any
 
 import torch
 from filelock import Timeout
 
 from minibert.errors import MinibertError
+from minibert.objectives import Batch, Losses
 from minibert.training.record import RESUME, read_record
 from minibert.utils.folders import lock_on, require_unused
 
-OUT_OF_MEMORY = ("out of memory", "DefaultCPUAllocator")  # torch raises a plain RuntimeError
+MEMORY_REMEDY = (
+    "again with --resume and a higher --accumulate, which runs each batch in parts, "
+    "or start a smaller model."
+)
+
+Loss = Callable[[Any, Batch], Losses]
+
+
+class CompileError(RuntimeError):
+    """A loss fails when it is compiled, and works when it is not."""
 
 
 @contextmanager
@@ -66,32 +77,47 @@ def claimed(out: Path, *, resume: bool) -> Iterator[None]:
                     out.rmdir()
 
 
+def compiled(loss: Loss) -> Loss:
+    """torch compiles at the first call, and has no public class for a failure to do so."""
+    fast = torch.compile(loss, dynamic=False)
+
+    def guarded(model: Any, batch: Batch) -> Losses:
+        try:
+            return fast(model, batch)
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            loss(model, batch)  # if this fails too, the compiler is not at fault
+            raise CompileError(str(error)) from error
+
+    return guarded
+
+
 @contextmanager
 def failures_explained(out: Path) -> Iterator[None]:
     """Say what went wrong, what to do, and what is kept."""
     try:
         yield
     except (FloatingPointError, MemoryError, RuntimeError, OSError) as error:
-        if (explanation := _explain(error)) is None:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         record = read_record(out)
         kept = f"The checkpoint of step {record.steps:,} is safe in {out}." if record else ""
-        raise MinibertError(f"{explanation} {kept or 'Nothing had been saved yet.'}") from error
+        raise MinibertError(f"{_explain(error)} {kept or 'Nothing had been saved yet.'}") from error
 
 
-def _explain(error: Exception) -> str | None:
+def _explain(error: Exception) -> str:
+    cause = str(error).partition("\n")[0]
     if isinstance(error, FloatingPointError):
         return "The loss stopped being a number. Start a new run with a lower --rate."
     if isinstance(error, OSError):
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        return "The disk is full. Free some space, and run again with --resume." if full else None
-    if isinstance(error, MemoryError) or any(words in str(error) for words in OUT_OF_MEMORY):
-        return (
-            "There is not enough memory. Run again with --resume and a higher --accumulate, "
-            "which runs each batch in parts, or start a smaller model."
-        )
-    if "primitive descriptor for the LSTM" in str(error):
-        return "This processor cannot run an LSTM in 16 bits. Leave out --precision."
-    if isinstance(error, torch._dynamo.exc.TorchDynamoException):
-        return f"torch could not compile ({str(error).splitlines()[0]}). Leave out --compile."
-    return None
+        return "The disk is full. Free some space, and run again with --resume."
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return f"There is not enough memory. Run {MEMORY_REMEDY}"
+    if isinstance(error, CompileError):
+        return f"torch could not compile ({cause}). Leave out --compile."
+    # On a CPU or MPS, a failed allocation is a plain RuntimeError, as an unsupported precision is.
+    return (
+        f"torch failed ({cause}). If there is not enough memory, run {MEMORY_REMEDY} "
+        "Otherwise, leave out any --precision or --compile."
+    )

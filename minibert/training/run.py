@@ -23,7 +23,7 @@ from minibert.gpt import Gpt
 from minibert.objectives import Batch
 from minibert.training import parallel
 from minibert.training.corpus import open_corpus
-from minibert.training.guards import claimed, failures_explained, signals_noted
+from minibert.training.guards import claimed, compiled, failures_explained, signals_noted
 from minibert.training.loop import Step, train, trapezoid
 from minibert.training.optimizer import parameter_groups
 from minibert.training.pretraining import Pretraining
@@ -120,7 +120,7 @@ def _train(
         parameter_groups(model, settings.rate, muon=settings.muon),
         trapezoid,
         batch,
-        torch.compile(task.loss, dynamic=False) if hardware.compile else task.loss,
+        compiled(task.loss) if hardware.compile else task.loss,
         steps=settings.steps,
         minutes=settings.minutes,
         precision=precision,
@@ -139,10 +139,10 @@ def _train(
         f"{f', from step {last.number:,}' if last else ''}: {machine}.",
         file=sys.stderr,
     )
-    keeper = _Keeper(out, record, task, model)
+    monitor = _Monitor(out, record, task, model)
     with _stoppable(steps) as followed:
-        signal = keeper.follow(followed)
-        keeper.conclude()
+        signal = monitor.follow(followed)
+        monitor.conclude()
     return record, signal
 
 
@@ -182,7 +182,7 @@ def _stoppable(steps: Iterator[Step]) -> Iterator[Iterator[tuple[Step, int]]]:
 
 
 @dataclass
-class _Keeper:
+class _Monitor:
     """The first process's extra work: the progress bar, the scores and the saves."""
 
     out: Path

@@ -213,6 +213,15 @@ def fail_with(error):
     return fail
 
 
+def test_a_failed_compile_is_told_from_a_loss_that_fails_anyway(pretrain, monkeypatch):
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: fail_with(RuntimeError("no C++")))
+    code, _, err = pretrain("run", "--compile")
+    assert code == 1 and "could not compile (no C++)" in err and not Path("run").exists()
+    monkeypatch.setattr(minibert.Bert, "forward", lambda *_, **__: torch.empty(2**58))
+    code, _, err = pretrain("run", "--compile")
+    assert code == 1 and "could not compile" not in err and "--accumulate" in err
+
+
 @pytest.mark.parametrize(
     ("failure", "message"),
     [

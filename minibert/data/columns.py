@@ -28,83 +28,80 @@ NAMES = {
 }
 # The text and the pair of sets whose columns say less: MultiRC, WiC, WSC and QNLI.
 LAYOUTS = (
-    ("paragraph", "question answer"),
-    ("word sentence1", "sentence2"),
-    ("text", "span1text span2text"),
-    ("question", "sentence"),
+    {"text": ["paragraph"], "pair": ["question", "answer"]},
+    {"text": ["word", "sentence1"], "pair": ["sentence2"]},
+    {"text": ["text"], "pair": ["span1text", "span2text"]},
+    {"text": ["question"], "pair": ["sentence"]},
 )
 USUAL = {name for groups in NAMES.values() for group in groups for name in group.split()}
 CHOICE = re.compile(r"(?:choice|option|ending|answer)(\d+|[a-h])|choices|options|endings")
 
 
 class Columns:
+    """`found` has the columns for each role: "text", "pair", "choices" and "label"."""
+
     def __init__(
         self, path: Path, header: Iterable[str], given: Mapping[str, str], *, paired: bool
     ) -> None:
         """`given` may join columns, as "title+text". Unless `paired`, no second text is wanted."""
         self.path, self.header = path, list(header)
         self.found = {role: self._named(role, name) for role, name in given.items()}
-        self.unclear: dict[str, list[str]] = {}
-        letters = self._free(*"abcdefgh")
-        choices = [
-            name for name in self._free(*map(fold, self.header)) if CHOICE.fullmatch(fold(name))
-        ]
-        choices = choices or (letters if len(letters) > 2 else [])
-        self.found["choices"] = sorted(choices, key=lambda name: (len(fold(name)), fold(name)))
-        for layout in LAYOUTS if paired and not choices else ():
-            self._take_layout(dict(zip(("text", "pair"), map(str.split, layout), strict=True)))
-        for role in NAMES:
-            groups = (self._free(*group.split()) for group in NAMES[role])
-            if (
-                role not in self.found
-                and len(self.found.setdefault(role, next(filter(None, groups), []))) > 1
-            ):
-                self.unclear[role] = self.found[role]
-        if choices:  # the model chooses after all that there is to read, the question last
-            second = [name for name in self.found["pair"] if fold(name) != "answer"]
-            second = second if "pair" in given or "text" not in given else []
-            texts = second + self.found["text"]
+        self.found["choices"] = self._choices()
+        if paired and not self.found["choices"]:
+            for layout in LAYOUTS:
+                self._try_layout(layout)
+        guessed = [role for role in NAMES if role not in self.found]
+        for role in guessed:
+            candidates = (self._unused(group.split()) for group in NAMES[role])
+            self.found[role] = next(filter(None, candidates), [])
+        self.ambiguous = {role for role in guessed if len(self.found[role]) > 1}
+        if self.found["choices"]:  # the model chooses after all there is to read, the question last
+            texts = self.found["text"]
+            if "pair" in given or "text" not in given:
+                texts = [name for name in self.found["pair"] if fold(name) != "answer"] + texts
             self.found["text"] = sorted(texts, key=lambda name: fold(name) == "question")
-            self.unclear.pop("text", None)
+            self.ambiguous.discard("text")
 
     def of(self, role: str) -> list[str]:
-        if names := self.unclear.get(role):
-            both = f", or join them: --{role} {'+'.join(names)}" * (role != "label")
+        """The role's columns. It is an error if it has none, or rivals."""
+        names = self.found[role]
+        if role in self.ambiguous:
+            join = "" if role == "label" else f", or join them: --{role} {'+'.join(names)}"
+            pair = " Name a second text with --pair." if role == "text" else ""
             raise MinibertError(
                 f"In {self.path}, the {role} may be {' or '.join(map(repr, names))}. "
-                f"Name one with --{role}{both}."
-                + " Name a second text with --pair."
-                * (role == "text")
+                f"Name one with --{role}{join}.{pair}"
             )
-        if not self.found[role]:
+        if not names:
             raise self._missing(role, f"for the {role}")
-        return self.found[role]
+        return names
 
-    def _take_layout(self, layout: dict[str, list[str]]) -> None:
-        wanted = {
-            role: self._free(*names) or self.found.get(role, []) for role, names in layout.items()
-        }
-        if all([*map(fold, self.found.get(r, wanted[r]))] == names for r, names in layout.items()):
-            self.found |= wanted
+    def _choices(self) -> list[str]:
+        """Columns such as choice1, choice2, or else three or more called a, b, c."""
+        choices = self._unused(filter(CHOICE.fullmatch, map(fold, self.header)))
+        if not choices and len(letters := self._unused("abcdefgh")) > 2:
+            choices = letters
+        return sorted(choices, key=lambda name: (len(fold(name)), fold(name)))
 
-    def _free(self, *names: str) -> list[str]:
-        taken = [name for found in self.found.values() for name in found]
-        return [
-            n
-            for name in dict.fromkeys(names)
-            for n in self.header
-            if fold(n) == name and n not in taken
-        ]
+    def _try_layout(self, layout: dict[str, list[str]]) -> None:
+        """Take it if all its columns are there, and none of its roles has other columns."""
+        columns = {role: self.found.get(role, self._unused(layout[role])) for role in layout}
+        if all([*map(fold, columns[role])] == layout[role] for role in layout):
+            self.found |= {role: self._unused(layout[role]) or columns[role] for role in layout}
 
-    def _named(self, role: str, name: str) -> list[str]:
+    def _unused(self, folded: Iterable[str]) -> list[str]:
+        """The columns of those names that have no role yet."""
+        taken = [name for names in self.found.values() for name in names]
+        free = [name for name in self.header if name not in taken]
+        return [name for wanted in dict.fromkeys(folded) for name in free if fold(name) == wanted]
+
+    def _named(self, role: str, given: str) -> list[str]:
         found = []
-        for part in [name] if name in self.header else name.split("+"):
-            fits = (
-                [part] if part in self.header else [n for n in self.header if fold(n) == fold(part)]
-            )
-            if len(fits) != 1:
+        for part in [given] if given in self.header else given.split("+"):
+            alike = [name for name in self.header if fold(name) == fold(part)]
+            if part not in alike and len(alike) != 1:
                 raise self._missing(role, repr(part))
-            found += fits
+            found.append(part if part in alike else alike[0])
         return found
 
     def _missing(self, role: str, wanted: str) -> MinibertError:

@@ -16,7 +16,7 @@ FEWEST_LETTERS = 25  # anybody may write "Thanks for your help"
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
-def is_tested_on(text: str) -> bool:
+def is_test_text(text: str) -> bool:
     """Whether this is one whole test text, whatever its capitals, spaces and punctuation."""
     return _hash(text) in _tested()
 

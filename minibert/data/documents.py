@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from minibert.data.catalogue import fetch
-from minibert.data.contamination import is_tested_on
+from minibert.data.contamination import is_test_text
 from minibert.errors import MinibertError
 
 # In characters, because not every language has spaces between its words.
@@ -44,7 +44,7 @@ def documents_from(paragraphs: Iterable[str]) -> Iterator[str]:
     A task's test text is left out here, while it can still be told from its neighbours.
     """
     spaced = (" ".join(unicodedata.normalize("NFC", p).split()) for p in paragraphs)
-    tidy = (paragraph for paragraph in spaced if paragraph and not is_tested_on(paragraph))
+    tidy = (paragraph for paragraph in spaced if paragraph and not is_test_text(paragraph))
     opening: list[str] = []
     size = 0
     while size < 10 * LONGEST_DOCUMENT and (paragraph := next(tidy, "")):
@@ -83,7 +83,7 @@ def split_documents(documents: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
     Copies of a held-out document are dropped, or the model would be tested on text it had read.
     Nor is a task's test text trained on.
     """
-    facts = ((hashlib.sha256(d.encode()).digest()[:8], len(d), is_tested_on(d)) for d in documents)
+    facts = ((hashlib.sha256(d.encode()).digest()[:8], len(d), is_test_text(d)) for d in documents)
     table = np.fromiter(facts, dtype=[("hash", "S8"), ("length", np.int64), ("tested", bool)])
     hashes, size = table["hash"], table["length"].sum()
     if size < SMALLEST_CORPUS:

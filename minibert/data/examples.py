@@ -17,7 +17,7 @@ FEWEST_TO_SPLIT, ONE_TEST_IN = 10, 5
 
 
 class Answer(NamedTuple):
-    """A stretch of a passage, and the character at which it starts."""
+    """The `text` of a stretch of a passage, and the character at which it starts, `start`."""
 
     text: str
     start: int
@@ -46,13 +46,22 @@ class Example:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Task:
-    """Examples of one shape to learn from, and others to be scored on."""
+    """Examples of one shape to learn from, and others to be scored on.
+
+    name      for reports and messages
+    shape     one of those that Example lists
+    train     the examples to learn from
+    test      the examples to be scored on
+    left_out  how many rows of its files have no label or answer
+
+    Raises MinibertError for an unknown shape, an empty `train` or an example with no label.
+    """
 
     name: str
     shape: str
     train: Sequence[Example]
     test: Sequence[Example]
-    left_out: int = 0  # rows of its files that have no label or answer
+    left_out: int = 0
 
     def __post_init__(self) -> None:
         require_choice("shape", self.shape, SHAPES)
@@ -74,9 +83,10 @@ class Task:
         return sorted({e.label for e in self.train}) if self.shape in CLASSIFYING else []
 
     def sample(self, *, train: int | None = None, test: int | None = None, seed: int = 0) -> Self:
-        """At most so many examples. `seed` draws those to train on; the test is the same for all.
+        """The task with at most `train` and `test` examples.
 
-        Under one seed, a smaller sample is the beginning of a larger one.
+        `seed` draws those to train on; the test is the same for all. Under one seed, a smaller
+        sample is the beginning of a larger one.
         """
 
         def drawn(examples: Sequence[Example], count: int | None, seed: int) -> Sequence[Example]:
@@ -93,12 +103,12 @@ def split_task(name: str, shape: str, examples: Sequence[Example]) -> Task:
     would be tested on what it had learned by heart.
     """
 
-    def family(example: Example) -> bytes:
+    def group(example: Example) -> bytes:
         shared = example.pair if shape == "spans" else example.text or " ".join(example.words)
         return hashlib.sha256(str(shared).casefold().encode()).digest()
 
-    ordered = sorted(examples, key=lambda example: (family(example), repr(example)))
-    classes = {family(e): str(e.label) if shape in CLASSIFYING else "" for e in ordered}
+    ordered = sorted(examples, key=lambda example: (group(example), repr(example)))
+    classes = {group(e): str(e.label) if shape in CLASSIFYING else "" for e in ordered}
     if len(classes) < FEWEST_TO_SPLIT:
         kind = "passages" if shape == "spans" else "texts"
         raise MinibertError(
@@ -106,6 +116,6 @@ def split_task(name: str, shape: str, examples: Sequence[Example]) -> Task:
             "hold some out. Give more, or a file for --test."
         )
     held_out = set(sorted(classes, key=classes.__getitem__)[ONE_TEST_IN - 1 :: ONE_TEST_IN])
-    train = [example for example in ordered if family(example) not in held_out]
-    test = [example for example in ordered if family(example) in held_out]
+    train = [example for example in ordered if group(example) not in held_out]
+    test = [example for example in ordered if group(example) in held_out]
     return Task(name=name, shape=shape, train=train, test=test)

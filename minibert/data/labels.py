@@ -46,25 +46,29 @@ def are_scores(labels: Sequence[Any]) -> bool:
     return len(numbers) > len(labels) / 2 and any(number % 1 for number in numbers)
 
 
-def marks_of_no_label(labels: list[str], given: str | None, are_scores: bool) -> set[str]:
-    """SNLI writes -, the Hub's data sets -1, and R writes NA. Each can be a label too."""
-    marks = {"nan", "NaN", "#N/A", "<NA>"}
+def missing_values(labels: list[str], given: str | None, *, numeric: bool) -> set[str]:
+    """The values that stand for no label. `given` is --unlabelled.
+
+    SNLI writes -, the Hub's data sets -1, and R writes NA. Each can be a label too.
+    """
+    missing = {"nan", "NaN", "#N/A", "<NA>"}
     if given is not None:
-        return set() if given.lower() == "none" else marks | {given}
-    marks |= set() if "+" in labels else {"-"}
+        return set() if given.lower() == "none" else missing | {given}
+    if "+" not in labels:
+        missing.add("-")
     numbers = {as_number(label) for label in set(labels) - {"-1"}} - {None}
     is_signed = numbers == {1} or any(number < 0 for number in numbers if number)
-    unclear = {"NA", "N/A"}
-    if not is_signed and numbers and (are_scores or numbers <= {0, 1}):
-        unclear.add("-1")
+    ambiguous = {"NA", "N/A"}
+    if not is_signed and numbers and (numeric or numbers <= {0, 1}):
+        ambiguous.add("-1")
     for index, label in enumerate(labels):
-        if label in unclear:
+        if label in ambiguous:
             raise BadRow(
                 index,
                 f"{label} may be a label, or mark a row that has none. "
                 f"Give --unlabelled=none, or --unlabelled={label}.",
             )
-    return marks if is_signed else marks | {"-1"}
+    return missing if is_signed else missing | {"-1"}
 
 
 def scores(labels: dict[int, str]) -> dict[int, Any]:
@@ -80,49 +84,54 @@ def scores(labels: dict[int, str]) -> dict[int, Any]:
 def choice_indices(
     labels: dict[int, str], choices: Sequence[Sequence[str]], by: str | None
 ) -> dict[int, Any]:
-    def index_of(row: int, way: str) -> int | None:
-        names = [as_class(choice) for choice in choices[row]]
-        if way != "text":
-            first = "a" if way == "letter" else None
-            names = [chr(ord(first) + i) if first else str(i + int(way)) for i in range(len(names))]
-        fits = [i for i, name in enumerate(names) if name.casefold() == labels[row].casefold()]
-        return max(fits, key=lambda i: names[i] == labels[row], default=None)
-
+    """Each row's right choice. All the rows must give it in the same one of the `CHOICES_BY`."""
     require_choice("--choices-by", by or "text", CHOICES_BY)
-    ways = {
-        way: {row: index_of(row, way) for row in labels} for way in ([by] if by else CHOICES_BY)
+    indices = {
+        way: {row: _choice_index(label, choices[row], way) for row, label in labels.items()}
+        for way in ([by] if by else CHOICES_BY)
     }
-    best = min(ways.values(), key=lambda found: [*found.values()].count(None))
-    whole = [way for way, found in ways.items() if None not in found.values()]
+    best = min(indices.values(), key=lambda found: [*found.values()].count(None))
+    possible = [way for way, found in indices.items() if None not in found.values()]
     for row, label in labels.items():
         if best[row] is None:
             raise BadRow(row, f"the label {label!r} is no choice, read as the others are. Mend it.")
-        if len({ways[way][row] for way in whole}) > 1:
-            readings = " or ".join(CHOICES_BY[way] for way in whole)
+        if len({indices[way][row] for way in possible}) > 1:
+            ways = " or ".join(CHOICES_BY[way] for way in possible)
             raise BadRow(
                 row,
-                f"the label {label!r} may give the choice {readings}. "
-                f"Say which with --choices-by {' or '.join(whole)}.",
+                f"the label {label!r} may give the choice {ways}. "
+                f"Say which with --choices-by {' or '.join(possible)}.",
             )
     return best
 
 
+def _choice_index(label: str, choices: Sequence[str], way: str) -> int | None:
+    if way == "text":
+        names = [as_class(choice) for choice in choices]
+    elif way == "letter":
+        names = [chr(ord("a") + index) for index in range(len(choices))]
+    else:
+        names = [str(int(way) + index) for index in range(len(choices))]
+    fits = [index for index, name in enumerate(names) if name.casefold() == label.casefold()]
+    return max(fits, key=lambda index: names[index] == label, default=None)
+
+
 def tags(labels: dict[int, Sequence[str]]) -> dict[int, Any]:
-    """Among entity tags, letter case does not count, and any other tag is a slip."""
+    """Among entity tags, letter case does not count, and any other tag is a typo."""
     counts = Counter(tag for row in labels.values() for tag in row)
-    raised = {tag: tag[:1].upper() + tag[1:] for tag in counts}
-    odd = [tag for tag in counts if not ENTITY_TAG.fullmatch(raised[tag])]
-    has_prefixes = any(tag.startswith(("B-", "I-")) for tag in raised.values())
+    capitalised = {tag: tag[:1].upper() + tag[1:] for tag in counts}
+    odd = [tag for tag in counts if not ENTITY_TAG.fullmatch(capitalised[tag])]
+    has_prefixes = any(tag.startswith(("B-", "I-")) for tag in capitalised.values())
     if odd and (not has_prefixes or sum(counts[tag] for tag in odd) > counts.total() / 10):
         return {index: tuple(row) for index, row in labels.items()}
     if odd:
         index = next(index for index, row in labels.items() if odd[0] in row)
         raise BadRow(index, f"{odd[0]!r} is no entity tag, as the others are. Mend it.")
-    usual = usual_spellings(raised[tag] for tag in counts.elements())
-    return {index: tuple(usual[raised[tag]] for tag in row) for index, row in labels.items()}
+    usual = canonical_labels(capitalised[tag] for tag in counts.elements())
+    return {index: tuple(usual[capitalised[tag]] for tag in row) for index, row in labels.items()}
 
 
-def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
+def canonical_labels(labels: Iterable[str]) -> dict[str, str]:
     """For each label, the commonest of those that differ only in letter case or a full stop."""
 
     def same(label: str) -> str:
@@ -139,16 +148,14 @@ def answers(label: Any, passage: str, start: Any) -> tuple[Answer, ...]:
     `passage` is as in the file, and the answers' starts are in it as `as_text` gives it.
     """
     if isinstance(label, dict) and isinstance(label.get("text"), list):  # the Hub's layout
-        pairs = zip(
-            label["text"], label.get("answer_start") or [0] * len(label["text"]), strict=False
-        )
-        label = [{"text": text, "answer_start": start} for text, start in pairs]
+        offsets = label.get("answer_start") or [0] * len(label["text"])
+        label = [{"text": x, "start": at} for x, at in zip(label["text"], offsets, strict=False)]
     found, tidy = [], as_text(passage)
     for given in label if isinstance(label, list) else [label]:
         fields = given if isinstance(given, dict) else {"text": given, "start": start}
         text = as_text(fields.get("text") or "")
-        said = as_number(fields.get("answer_start", fields.get("start"))) or 0
-        near = len(as_text(passage[: int(said)] + "x")) - 1
+        stated = as_number(fields.get("answer_start", fields.get("start"))) or 0
+        near = len(as_text(passage[: int(stated)] + "x")) - 1
         starts = [match.start() for match in re.finditer(f"(?={re.escape(text)})", tidy)]
         if not (text and starts):
             raise MinibertError(f"the answer {text!r} is not in the passage. Copy it from there.")

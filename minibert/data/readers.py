@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from minibert.data.contamination import is_tested_on
+from minibert.data.contamination import is_test_text
 from minibert.data.documents import documents_from
 from minibert.data.tables import fold, table_rows, tell_columns
 from minibert.data.text_files import open_text
@@ -26,7 +26,10 @@ Source = Path | str  # a file, or the name of a data set on the Hub
 
 
 def read_documents(sources: Iterable[str | Path], *, column: str = "text") -> list[str]:
-    """The documents of files, folders and Hub data sets. `column` holds a table's text."""
+    """The documents of `sources`: files, folders and Hub data sets. `column` holds a table's text.
+
+    Raises MinibertError if a source is missing, unreadable or too large, or lacks the column.
+    """
     return list(stream_documents(find_sources(sources), column))
 
 
@@ -79,7 +82,7 @@ def _paragraphs(path: Path) -> Iterator[str]:
     paragraph = ""
     with open_text(path.open("rb"), path) as file:
         for line in iter(partial(file.readline, LONGEST_PARAGRAPH), ""):
-            paragraph += "" if is_tested_on(line) else line  # a file may hold a text a line
+            paragraph += "" if is_test_text(line) else line  # a file may hold a text a line
             if line.isspace() or len(paragraph) > LONGEST_PARAGRAPH:
                 yield paragraph
                 paragraph = ""

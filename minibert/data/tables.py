@@ -11,7 +11,7 @@ import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class TableRow(NamedTuple):
     number: int  # as a spreadsheet counts
     line: int  # as a text editor does
     cells: list[str]
-    cut: bool = False  # does one cell begin as the rest of a text would, after a comma?
+    spilled: bool = False  # might a text have been split at a comma, into the next cell?
 
 
 class NoHeader(MinibertError):
@@ -52,7 +52,7 @@ def tell_columns(path: Path, header: Iterable[str], taken: Mapping[str, Sequence
     """Commands show this line. `taken` has the columns for each role."""
     said = [f"{role} from {' + '.join(map(repr, c))}" for role, c in taken.items() if c]
     unused = [repr(name) for name in header if name and not any(name in c for c in taken.values())]
-    rest = f" Not used: {', '.join(unused[:10])}{'...' if unused[10:] else '.'}" * bool(unused)
+    rest = f" Not used: {', '.join(unused[:10])}{'...' if unused[10:] else '.'}" if unused else ""
     log.info("In %s: %s.%s", path, ", ".join(said), rest)
 
 
@@ -70,37 +70,45 @@ def table_rows(path: Path, known: Known, *, needs: str, header: str = "") -> Ite
     while not names[-1]:
         names.pop()
     yield top._replace(cells=names)
-    folded, ends_unknown = [*map(fold, names)], not known(names) > known(names[:-1])
-    filled = (r for r in rows if _any(r) and not _is_copy(r, folded))
-    width, spare, may_end_empty = 0, None, ends_unknown
+    yield from _data_rows(path, top, names, rows, last_is_wanted=known(names) > known(names[:-1]))
+
+
+def _data_rows(
+    path: Path, top: TableRow, names: list[str], rows: Iterator[TableRow], *, last_is_wanted: bool
+) -> Iterator[TableRow]:
+    """The rows below the header `top`. `names` are its cells, without empty ones at the end."""
+    folded = [*map(fold, names)]
+    filled = (row for row in rows if _has_text(row) and not _repeats_header(row, folded))
+    width, too_long, may_end_empty = 0, None, not last_is_wanted
     for count, (row, following) in enumerate(pairwise(chain(filled, [top]))):
-        total = following is top and TOTAL.fullmatch(" ".join(row.cells).strip())
+        is_last = following is top
+        total = is_last and TOTAL.fullmatch(" ".join(row.cells).strip())
         if total and (total[1] or int(total[2]) == count):
             log.info("In %s: left out row %d, which is a total.", path, row.number)
             return
-        width = width or (len(top.cells) if len(row.cells) >= len(top.cells) else len(names))
-        if len(row.cells) < width or _any(row, after=width):
+        if not width:  # the first row shows whether the header's unnamed columns count
+            width = len(top.cells) if len(row.cells) >= len(top.cells) else len(names)
+        if len(row.cells) < width or _has_text(row, after=width):
             raise _ragged(path, row, width)
-        if row.cut and (ends_unknown or _any(row, after=len(names))):
+        if row.spilled and (not last_is_wanted or _has_text(row, after=len(names))):
             raise MinibertError(
                 f"{path}, line {row.line}: a comma with a space after it may be part of a text. "
                 "Put that text in double quotes, or else take out the space."
             )
-        # A spare separator ends a row harmlessly, unless it may be an empty cell, pushed there.
-        spare = spare or (row if len(row.cells) > width else None)
+        # A trailing separator is harmless, unless it may be an empty last cell, pushed there.
+        too_long = too_long or (row if len(row.cells) > width else None)
         may_end_empty |= not row.cells[width - 1].strip()
-        if spare and may_end_empty:
-            raise _ragged(path, spare, width)
+        if too_long and may_end_empty:
+            raise _ragged(path, too_long, width)
         yield row._replace(cells=row.cells[: len(names)])
 
 
-def _is_copy(row: TableRow, header: list[str]) -> bool:
-    return all(
-        fold(cell[:200]) == name for cell, name in zip(row.cells, header, strict=False)
-    ) and (len(row.cells) >= len(header))
+def _repeats_header(row: TableRow, header: list[str]) -> bool:
+    pairs = zip(row.cells, header, strict=False)
+    return len(row.cells) >= len(header) and all(fold(cell[:200]) == name for cell, name in pairs)
 
 
-def _any(row: TableRow, *, after: int = 0) -> bool:
+def _has_text(row: TableRow, *, after: int = 0) -> bool:
     return any(map(str.strip, row.cells[after:]))
 
 
@@ -123,26 +131,23 @@ def _delimited(path: Path, known: Known, header: str) -> Iterator[TableRow]:
             return islice(chain([header] if header else [], file), above, None)
 
         top = [line[:10_000] for line in islice(lines(0), LINES_TO_THE_HEADER)]
-        readings = [
-            ((min(2, known(cells)), "\n" not in "".join(cells), -above, len(cells)), separator)
-            for above in range(len(top))
-            for separator in SEPARATORS
-            for cells in islice(
-                csv.reader(top[above:], delimiter=separator, skipinitialspace=True), 1
-            )
-            if any(map(str.strip, cells))
-        ]
-        if not readings:
+        candidates = []
+        for above, separator in product(range(len(top)), SEPARATORS):
+            cells = next(csv.reader(top[above:], delimiter=separator, skipinitialspace=True), [])
+            if any(map(str.strip, cells)):
+                merit = min(2, known(cells)), "\n" not in "".join(cells), -above, len(cells)
+                candidates.append((merit, above, separator, len(cells)))
+        if not candidates:
             return
-        (_, _, below, width), separator = max(readings, key=lambda reading: reading[0])
-        first = 1 - below - bool(header)
+        _, above, separator, width = max(candidates, key=lambda candidate: candidate[0])
+        first = above if header else above + 1  # the header's line in the file
         # Research data is not quoted, and a quotation mark in it is only that.
-        tabs = (line.count("\t") + 1 for line in lines(-below) if line.strip())
+        tabs = (line.count("\t") + 1 for line in lines(above) if line.strip())
         if separator == "\t" and all(count == width for count in tabs):
-            for number, line in enumerate(lines(-below), start=first):
+            for number, line in enumerate(lines(above), start=first):
                 yield TableRow(number, number, [*map(_unquoted, line.rstrip("\n").split("\t"))])
         else:
-            yield from _quoted_rows(path, lines(-below), separator, width, first)
+            yield from _quoted_rows(path, lines(above), separator, width, first)
 
 
 def _unquoted(cell: str) -> str:
@@ -154,39 +159,42 @@ def _quoted_rows(
     path: Path, lines: Iterator[str], separator: str, width: int, first: int
 ) -> Iterator[TableRow]:
     after_quote = re.compile(rf'(?<!")((?:"")*") +(?=[{separator}]|$)')
-    taken: list[str] = []  # the lines of the row in hand
+    raw: list[str] = []  # the lines of the row in hand
 
-    def noted() -> Iterator[str]:
+    def recorded() -> Iterator[str]:
         for text in lines:
-            taken.append(text)
+            raw.append(text)
             yield after_quote.sub(r"\1", text) if '" ' in text else text
 
-    reader = csv.reader(noted(), delimiter=separator, skipinitialspace=True, strict=True)
-    line, broken, is_tight = first, 0, False
+    reader = csv.reader(recorded(), delimiter=separator, skipinitialspace=True, strict=True)
+    line, multiline_rows, bare_commas = first, 0, False
     try:
         for number, cells in enumerate(reader, start=first):
             if number == first:
-                is_tight = separator == "," and ", " not in taken[0]
-            broken += len(taken) > 1 and number > first
-            if (
-                len(taken) > 1
-                and 0 < broken <= FEW_LINE_BREAKS
-                and _are_rows(taken, separator, width)
-            ):
-                raise MinibertError(
-                    f"{path}, line {line}: quotation marks join {len(taken)} lines that look like "
-                    "rows. Remove them, or if it is one row, save the table as xlsx."
-                )
-            bare = is_tight and ", " in taken[0] and re.sub(r'"[^"]*"', "x", "".join(taken))
-            cut = bare and re.search(r"\S, +\S", bare) and re.search(r",[^\s,]", bare)
-            yield TableRow(number, line, cells, bool(cut))
-            line += len(taken)
-            taken.clear()
+                bare_commas = separator == "," and ", " not in raw[0]
+            elif len(raw) > 1:
+                multiline_rows += 1
+                if multiline_rows <= FEW_LINE_BREAKS and _are_rows(raw, separator, width):
+                    raise MinibertError(
+                        f"{path}, line {line}: quotation marks join {len(raw)} lines that look "
+                        "like rows. Remove them, or if it is one row, save the table as xlsx."
+                    )
+            yield TableRow(number, line, cells, spilled=bare_commas and _mixes_commas(raw))
+            line += len(raw)
+            raw.clear()
     except csv.Error:
         raise MinibertError(
             f"{path}, line {line}: a quotation mark is stray, or is never closed. Put the cell in "
             "double quotes, and write each one inside it twice."
         ) from None
+
+
+def _mixes_commas(lines: list[str]) -> bool:
+    """Whether, outside quotation marks, some commas have a space after them and some have not."""
+    if ", " not in lines[0]:
+        return False
+    unquoted = re.sub(r'"[^"]*"', "x", "".join(lines))
+    return bool(re.search(r"\S, +\S", unquoted) and re.search(r",[^\s,]", unquoted))
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:
@@ -220,7 +228,9 @@ def _workbook(path: Path, known: Known) -> Iterator[TableRow]:
                 TableRow(n, n, [*map(_shown, row)]) for n, row in enumerate(sheet.rows, start=1)
             )
             top = list(islice(rows, LINES_TO_THE_HEADER))
-            header = max(top, key=lambda row: (min(2, known(row.cells)), _any(row)), default=None)
+            header = max(
+                top, key=lambda row: (min(2, known(row.cells)), _has_text(row)), default=None
+            )
             if header and (known(header.cells) or len(book.worksheets) == 1):
                 if len(book.worksheets) > 1:
                     log.info("In %s: read only the sheet %r.", path, sheet.title)
@@ -228,10 +238,9 @@ def _workbook(path: Path, known: Known) -> Iterator[TableRow]:
                 width = named + 1  # and one without a name, into which a text may have spilled
                 for row in chain(top[header.number - 1 :], rows):
                     cells = (row.cells + [""] * width)[:width]
-                    cut = _any(row, after=named) and any(
-                        re.match(r" +\S", cell) for cell in row.cells[1:]
-                    )
-                    yield row._replace(cells=cells, cut=cut)
+                    spaced = (re.match(r" +\S", cell) for cell in row.cells[1:])
+                    spilled = _has_text(row, after=named) and any(spaced)
+                    yield row._replace(cells=cells, spilled=spilled)
                 return
     except (LookupError, ValueError, OSError, SyntaxError, zipfile.BadZipFile):
         raise MinibertError(f"{path} is not an xlsx workbook. Save it as CSV or xlsx.") from None

@@ -11,7 +11,7 @@ from minibert.data.catalogue import fetch
 from minibert.data.contamination import HASHES, hashes_of
 from minibert.data.documents import default_documents, labelled_reviews, split_documents
 from minibert.data.examples import CLASSIFYING, SCORING, Example, Task, split_task
-from minibert.data.labels import usual_spellings
+from minibert.data.labels import canonical_labels
 from minibert.data.samples import attach_punctuation, subjectivity_sentences
 from minibert.data.task_examples import read_rows
 from minibert.errors import MinibertError
@@ -28,9 +28,16 @@ def open_task(
     unlabelled: str | None = None,
     choices_by: str | None = None,
 ) -> Task:
-    """A task of `TASKS`, or a file as `read_examples` reads it, a fifth of which is held out.
+    """A Task from the catalogue or from a file. Rows with no label or answer are left out.
 
-    With `test`, that file is scored on instead. Rows with no label or answer are left out.
+    name        such as "rotten_tomatoes", or a file as `read_examples` reads it
+    test        a file to score on; by default a fifth of `name` is held out
+    shape       one of those that Example lists; by default the columns decide
+    columns     names those for "text", "pair" or "label" whose names are not the usual ones
+    unlabelled  the label of rows to leave out, or "none"; by default - and -1
+    choices_by  how labels give the right choice: "text", "letter", or counting from "0" or "1"
+
+    Raises MinibertError if the task cannot be had, or a file cannot be read in just one way.
     """
     if isinstance(name, str) and name.lower() in TASKS:
         if test or shape or columns or unlabelled or choices_by:
@@ -44,7 +51,7 @@ def open_task(
     read += read_rows(Path(test), shape, *options)[1] if test else []
     examples = [example for example in read if example.label not in (None, ())]
     if shape in CLASSIFYING:
-        usual = usual_spellings(example.label for example in examples)
+        usual = canonical_labels(example.label for example in examples)
         examples = [replace(example, label=usual[example.label]) for example in examples]
     title = Path(name).name
     if test:

@@ -17,7 +17,8 @@ from minibert.errors import MinibertError
 
 CONLL = {".conll", ".conll03", ".iob", ".iob2", ".bio", ".bioes", ".bmes", ".ner"}
 ENTITY_TAG = re.compile(r"O|[BIMES](-.+)?|[LU]-.+")
-COLA = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t\n]+\n"), "source\tlabel\tmark\tsentence"  # no header
+COLA_ROW = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t\n]+\n")
+COLA_HEADER = "source\tlabel\tmark\tsentence"  # its files have none
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def _table(path: Path, text: str, known: Known) -> Iterator[Record]:
         path,
         lambda cells: 0 if is_plain and known(cells) < 2 else known(cells),
         needs="names such as text,label, or those given by --text and --label",
-        header=COLA[1] if COLA[0].match(text) else "",
+        header=COLA_HEADER if COLA_ROW.match(text) else "",
     )
     try:
         header = next(rows).cells
@@ -96,20 +97,20 @@ def _as_rows(value: Any) -> Any:
     """pandas writes a table in several orientations."""
     if not isinstance(value, dict) or not value:
         return value
-    if isinstance(rows := value.get("data"), list):
+    if isinstance(rows := value.get("data"), list):  # "split" or "table", and SQuAD
         names = value.get("columns")
         return [dict(zip(names, r, strict=False)) if names and type(r) is list else r for r in rows]
-    if all(isinstance(part, list) for part in value.values()) and "label" in value:
-        is_table = {"tokens", "words"}.isdisjoint(value)
-        value = {n: dict(enumerate(part)) for n, part in value.items()} if is_table else value
+    are_lists = all(isinstance(part, list) for part in value.values())
+    if are_lists and "label" in value and {"tokens", "words"}.isdisjoint(value):  # of columns
+        value = {name: dict(enumerate(column)) for name, column in value.items()}
     if not all(isinstance(part, dict) for part in value.values()):
         return value
-    if all(map(str.isdecimal, value)):
+    if all(map(str.isdecimal, value)):  # "index"
         return list(value.values())
     numbers = next(iter(value.values()))
-    if not all(str(number).isdecimal() for number in numbers):
-        return value
-    return [{name: part.get(row) for name, part in value.items()} for row in numbers]
+    if all(str(number).isdecimal() for number in numbers):  # "columns"
+        return [{name: column.get(row) for name, column in value.items()} for row in numbers]
+    return value
 
 
 def _flattened(place: str, fields: dict[str, Any]) -> Iterator[Record]:
@@ -135,10 +136,9 @@ def _flattened(place: str, fields: dict[str, Any]) -> Iterator[Record]:
 
 def _looks_like_conll(text: str) -> bool:
     lines = [line.split() for line in text.split("\n", 1000)[:1000] if not line.startswith("# ")]
-    tagged = sum(
-        "O" in line or bool(re.match(r"(?i)[BIMES]-", line[-1])) for line in lines if line[1:]
-    )
-    return [] in lines[:-1] and tagged > len(lines) / 3
+    tagged = [x for x in lines if len(x) > 1 and ("O" in x or re.match(r"(?i)[BIMES]-", x[-1]))]
+    has_blank_lines = [] in lines[:-1]
+    return has_blank_lines and len(tagged) > len(lines) / 3
 
 
 def _conll(text: str) -> Iterator[Record]:
@@ -168,14 +168,14 @@ def _conll(text: str) -> Iterator[Record]:
     columns = list(zip(*(cells for _, cells in rows), strict=True))
     entities = [i for i, cells in enumerate(columns) if width > 1 and _are_entity_tags(cells)]
     numbered = width > 1 and all(sentence[0][1][0] in ("0", "1") for sentence in sentences)
-    word = int(numbered or entities == [0])
+    word = 1 if numbered or entities == [0] else 0
     tag = next((i for i in entities if i != word), width - 1)
     if width > 2:
         log.info(
             "Of %d columns, the tokens are column %d and the tags %d.", width, word + 1, tag + 1
         )
+    taken = {"tokens": word, "tags": tag} if tag != word else {"tokens": word}
     for sentence in sentences:
-        taken = {"tokens": word, "tags": tag} if tag != word else {"tokens": word}
         fields = {name: [cells[i] for _, cells in sentence] for name, i in taken.items()}
         yield f"the sentence at line {sentence[0][0]}", fields
 

@@ -16,9 +16,13 @@ from minibert.errors import MinibertError
 
 @dataclass(frozen=True)
 class Sentence:
-    """`heads[i]` is the position of word i's head, from 0; None at the root or where unmarked.
+    """A sentence of a treebank. Each field has an entry for each word.
 
-    `features[i]` is as in the file, such as "Number=Sing|Tense=Past".
+    words      as they are written
+    tags       the parts of speech
+    heads      the position of the word's head, from 0; None at the root or where unmarked
+    relations  of the word to its head, such as "nsubj"
+    features   as in the file, such as "Number=Sing|Tense=Past"
     """
 
     words: tuple[str, ...]
@@ -29,7 +33,11 @@ class Sentence:
 
 
 def read_treebank(path: str | Path) -> list[Sentence]:
-    """The file's words: a contraction counts as its parts, and an implied word is left out."""
+    """The sentences of the CoNLL-U file at `path`.
+
+    A contraction counts as its parts, and an implied word is left out.
+    Raises MinibertError, with the line, if the file is not CoNLL-U.
+    """
     lines = [line.strip() for line in read_text(Path(path).expanduser()).split("\n")]
     rows = [(n, line) for n, line in enumerate(lines, start=1) if not line.startswith("#")]
     # Some programs leave out the last two fields, which we do not read. Then every line must.

@@ -239,9 +239,9 @@ def test_columns_can_be_named_and_joined_and_the_command_says_which_it_took(file
     with caplog.at_level("INFO", "minibert"):
         found = read_examples(path, columns={"text": "Title+review", "label": "sentiment"})[1]
     assert found == [Example(text="Hi there", label="good"), Example(text="bye", label="bad")]
-    assert (
-        "text from 'title' + 'review', label from 'sentiment'. Not used: 'category'" in caplog.text
-    )
+    used, _, unused = caplog.text.partition("Not used")
+    assert all(repr(name) in used for name in ("title", "review", "sentiment"))
+    assert "'category'" in unused and "'category'" not in used
 
 
 def test_letter_case_and_odd_spaces_do_not_move_the_tags(file):

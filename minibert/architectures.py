@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from minibert import objectives, spans
 from minibert.bert import Bert
 from minibert.canine import Canine
 from minibert.characters import CharacterTokenizer, bytes_alone
@@ -22,17 +23,7 @@ from minibert.config import (
 from minibert.elmo import Elmo
 from minibert.errors import MinibertError, require_choice
 from minibert.gpt import Gpt
-from minibert.objectives import (
-    Batch,
-    Losses,
-    bert_batch,
-    bert_loss,
-    elmo_batch,
-    elmo_loss,
-    gpt_batch,
-    gpt_loss,
-)
-from minibert.spans import character_loss, counted_buckets, span_batch, subword_loss
+from minibert.objectives import Batch, Losses
 from minibert.spelling import SpellingTokenizer
 from minibert.tokenizer import Tokenizer, train_bpe, train_wordpiece
 from minibert.ulmfit import AwdLstm
@@ -75,8 +66,8 @@ BERT = Architecture(
     config=BertConfig,
     model=Bert,
     train_tokenizer=train_wordpiece,
-    batch=bert_batch,
-    loss=bert_loss,
+    batch=objectives.bert_batch,
+    loss=objectives.bert_loss,
     masked=True,
     output_bias="mlm_head.bias",
     pooling="first",
@@ -86,8 +77,8 @@ GPT = Architecture(
     config=GptConfig,
     model=Gpt,
     train_tokenizer=train_bpe,
-    batch=gpt_batch,
-    loss=gpt_loss,
+    batch=objectives.gpt_batch,
+    loss=objectives.gpt_loss,
     one_way=True,
     pooling="last",
 )
@@ -97,8 +88,8 @@ ELMO = Architecture(
     model=Elmo,
     train_tokenizer=train_wordpiece,
     tokenizer=SpellingTokenizer,
-    batch=elmo_batch,
-    loss=elmo_loss,
+    batch=objectives.elmo_batch,
+    loss=objectives.elmo_loss,
     output_bias="output.bias",
     pooling="concat",
 )
@@ -118,8 +109,8 @@ CANINE_S = replace(
     model=Canine,
     train_tokenizer=train_bpe,
     tokenizer=CharacterTokenizer,
-    batch=partial(span_batch, subwords=True),
-    loss=subword_loss,
+    batch=partial(spans.span_batch, subwords=True),
+    loss=spans.subword_loss,
     layers_alike=False,
     cls_only={"deep_only": True},
 )
@@ -128,9 +119,9 @@ CANINE_C = replace(
     name="canine",
     config=CanineConfig,
     train_tokenizer=bytes_alone,
-    batch=partial(span_batch, subwords=False),
-    loss=character_loss,
-    answers=counted_buckets,
+    batch=partial(spans.span_batch, subwords=False),
+    loss=spans.character_loss,
+    answers=spans.counted_buckets,
 )
 ARCHITECTURES = {arch.name: arch for arch in (BERT, GPT, ELMO, ULMFIT, CANINE_C, CANINE_S)}
 

@@ -22,9 +22,9 @@ def attention(
     mask: Bool[Tensor, "... #queries #keys"] | None = None,
     dropout: float = 0.0,
 ) -> tuple[Float[Tensor, "*batch queries value_width"], Float[Tensor, "*batch queries keys"]]:
-    """softmax(QKᵀ / √d) V, and the weights that it used (equation 1).
+    """softmax(QKᵀ / √d) V of `query`, `key` and `value`, and the weights it used (equation 1).
 
-    A query that may attend to nothing gets zero weights, as in torch's fused call.
+    `dropout` thins the weights. A query whose `mask` allows nothing gets zeros, as in torch's call.
     """
     scores = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
     if mask is None:
@@ -37,12 +37,12 @@ def attention(
 def causal_mask(
     length: int, *, device: torch.device | None = None
 ) -> Bool[Tensor, "length length"]:
-    """Each position may attend to itself and to those before it."""
+    """A mask on `device`: each of `length` positions may attend to itself and those before it."""
     return torch.ones(length, length, dtype=torch.bool, device=device).tril()
 
 
 def padding_mask(attention_mask: Tensor) -> Bool[Tensor, "batch 1 1 keys"]:
-    """Turn a (batch, length) record of real tokens into a mask for every head and query."""
+    """Turn `attention_mask`, (batch, length) and 0 at padding, into one for each head and query."""
     return attention_mask.bool()[:, None, None, :]
 
 
@@ -55,7 +55,7 @@ class Heads(NamedTuple):
 
 
 class MultiHeadAttention(nn.Module):
-    """Self-attention in several narrow heads, side by side (section 3.2.2)."""
+    """Self-attention in `heads` that share `width` (section 3.2.2). `dropout` thins the weights."""
 
     def __init__(self, width: int, heads: int, *, dropout: float = 0.0) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class MultiHeadAttention(nn.Module):
         mask: Bool[Tensor, "... #length #length"] | None = None,
         record: list[Heads] | None = None,
     ) -> Float[Tensor, "batch length width"]:
-        """Mix the positions of `x`. Given a `record`, append this layer's heads to it."""
+        """Mix the positions of `x`, as `mask` allows. Given a `record`, append the heads to it."""
         query, key, value = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for part in self.qkv(x).chunk(3, dim=-1)

@@ -17,15 +17,17 @@ from minibert.encoder import (
     layer_groups,
     positions_of,
 )
-from minibert.errors import MinibertError
+from minibert.errors import MinibertError, missing_head
 from minibert.tokenizer import Tokenizer
+
+__all__ = ["BertEmbeddings", "MlmHead"]
 
 
 class BertEmbeddings(nn.Module):
     """The sum of three learned vectors: which token, where, and in which segment (figure 2)."""
 
     def __init__(self, config: Any, *, token: nn.Module | None = None) -> None:
-        """CANINE brings a `token` of its own, in place of the table."""
+        """`config` has the sizes. CANINE brings a `token` of its own, in place of the table."""
         super().__init__()
         self.token: Any = token or nn.Embedding(config.vocab_size, config.width)
         self.position = nn.Embedding(config.max_length, config.width)
@@ -45,6 +47,7 @@ class MlmHead(nn.Module):
     """Scores every token of the vocabulary by its own input embedding ("tied" weights)."""
 
     def __init__(self, config: Any, *, targets: int | None = None) -> None:
+        """`config` has the sizes. CANINE gives its number of `targets`, for a vocabulary's."""
         super().__init__()
         self.dense = nn.Linear(config.width, config.width)
         self.activation = ACTIVATIONS[config.activation]
@@ -60,7 +63,7 @@ class MlmHead(nn.Module):
 class Bert(nn.Module):
     """Calling it gives hidden states; `token_logits` and `next_sentence_logits` apply the heads.
 
-    A head is None when the checkpoint was published without it.
+    `config` has its sizes. A head that the checkpoint lacks is None; using it is a MinibertError.
     """
 
     def __init__(self, config: BertConfig) -> None:
@@ -109,18 +112,14 @@ class Bert(nn.Module):
         return layer_groups(self, self.embeddings, *self.encoder.blocks)
 
 
-def missing_head(name: str, example: str) -> MinibertError:
-    return MinibertError(
-        f"This checkpoint was saved without its {name} head. "
-        f"Use one that kept its pre-training heads, such as {example}."
-    )
-
-
 @torch.no_grad()
 def fill_mask(
     model: nn.Module, tokenizer: Tokenizer, text: str, *, top: int = 5
 ) -> list[list[tuple[str, float]]]:
-    """For each [MASK] in `text`, the `top` likeliest tokens and their probabilities."""
+    """For each [MASK] in `text`, the `top` likeliest tokens and their probabilities.
+
+    `model` and `tokenizer` are a BERT's. Another model, or no [MASK], is a MinibertError.
+    """
     if not isinstance(model, Bert):
         raise MinibertError(
             f"A {type(model).__name__} model has no [MASK] to fill. Use a BERT, such as bert-small."

@@ -16,9 +16,10 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from minibert.attention import causal_mask, padding_mask
-from minibert.bert import BertEmbeddings, MlmHead, missing_head
+from minibert.bert import BertEmbeddings, MlmHead
 from minibert.config import CanineConfig, CanineSConfig
 from minibert.encoder import ACTIVATIONS, Block, Encoder, ModelOutput, initialise, layer_groups
+from minibert.errors import missing_head
 
 __all__ = ["hash_buckets", "repeat"]
 
@@ -28,7 +29,7 @@ PRIMES = (31, 43, 59, 61, 73, 97, 103, 113, 137, 149, 157, 173, 181, 193, 211, 2
 def hash_buckets(
     code_points: Int[Tensor, "*positions"], *, hashes: int = 8, buckets: int = 16384
 ) -> Int[Tensor, "*positions hashes"]:
-    """The row that each character takes in each table.
+    """The row that each of `code_points` takes in each of `hashes` tables of `buckets` rows.
 
     Code points that are `buckets` apart collide in all the tables, as in the authors' code.
     """
@@ -81,7 +82,10 @@ class Convolution(nn.Module):
 def repeat(
     deep: Float[Tensor, "batch short width"], *, stride: int, length: int
 ) -> Float[Tensor, "batch length width"]:
-    """Give each character its window's vector. The last vector also serves all that follow it."""
+    """Give each of `length` characters the vector in `deep` of its window of `stride`.
+
+    The last vector also serves all the characters that follow it.
+    """
     window = torch.arange(length, device=deep.device) // stride
     return deep[:, (1 + window).clamp(max=deep.size(1) - 1)]  # position 0 is [CLS]
 
@@ -111,7 +115,7 @@ class CharacterHead(nn.Module):
 
 
 class Canine(nn.Module):
-    """Calling it gives `hidden_states` as in transformers, of two lengths.
+    """Calling it gives `hidden_states` as in transformers, of two lengths. `config` has its sizes.
 
     The embeddings and the local layer have a vector for each character. The downsampled text and
     the deep layers have one for every `stride`. The upsampled text and the last layer have one for

@@ -31,7 +31,10 @@ WORD = re.compile(r"\S+")
 
 
 class CharacterTokenizer(Tokenizer):
-    """Its byte-level vocabulary only stores the corpus, and names the targets of CANINE-S."""
+    """CANINE's Tokenizer: a position is a character, and its id a code point.
+
+    The byte-level vocabulary, `backend`, only stores the corpus and names the targets of CANINE-S.
+    """
 
     by_character = True
 

@@ -24,7 +24,19 @@ def _require_sizes(config: object) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerConfig:
-    """What a stack of Transformer blocks needs. `ffn_width` is four times `width` unless given."""
+    """What a stack of Transformer blocks needs.
+
+    layers      the number of blocks
+    width       the hidden size
+    heads       attention heads in each block
+    ffn_width   the feed-forward network's inner size; by default four times `width`
+    activation  the feed-forward network's
+    pre_norm    LayerNorm comes before each sub-layer (GPT-2), not after each residual sum
+    norm_eps    LayerNorm's epsilon
+    dropout     the rate, wherever the papers have dropout
+
+    Raises MinibertError if a size is below 1, or `heads` does not divide `width`.
+    """
 
     layers: int = 2
     width: int = 128
@@ -48,6 +60,8 @@ class TransformerConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class BertConfig(TransformerConfig):
+    """A TransformerConfig with `vocab_size` tokens, `max_length` positions and `segments` texts."""
+
     vocab_size: int
     max_length: int = 128
     segments: int = 2
@@ -55,7 +69,10 @@ class BertConfig(TransformerConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class GptConfig(TransformerConfig):
-    """GPT-2's arrangement by default; `pre_norm=False` gives the first GPT."""
+    """A TransformerConfig with `vocab_size` tokens and `max_length` positions.
+
+    GPT-2's arrangement by default; `pre_norm=False` gives the first GPT.
+    """
 
     vocab_size: int
     max_length: int = 128
@@ -66,7 +83,17 @@ class GptConfig(TransformerConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class CanineConfig(TransformerConfig):
-    """`layers` counts the deep stack alone. Lengths are in characters."""
+    """A TransformerConfig whose `layers` counts the deep stack alone. Lengths are in characters.
+
+    max_length    the longest input
+    segments      the most texts in a row
+    hashes        hash functions, each with a table of `buckets` rows
+    local_length  how far the local layer attends
+    stride        characters for each position of the deep stack
+    window        of the upsampling convolution
+
+    Raises MinibertError unless `hashes` divides `width` and is at most 16.
+    """
 
     max_length: int = 512
     segments: int = 2
@@ -74,7 +101,7 @@ class CanineConfig(TransformerConfig):
     buckets: int = 1024  # the paper has 16,384
     local_length: int = 128
     stride: int = 4
-    window: int = 4  # of the convolution that follows the concatenation
+    window: int = 4
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -99,6 +126,8 @@ class CanineSConfig(CanineConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class RecurrentConfig:
+    """`layers` of LSTM with the hidden size `width`, which predict one of `vocab_size` tokens."""
+
     vocab_size: int
     layers: int = 2
     width: int = 128
@@ -110,7 +139,17 @@ class RecurrentConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class ElmoConfig(RecurrentConfig):
-    """Each direction has half of `width`. `filters[k]` counts the filters over k + 1 characters."""
+    """ELMo's sizes.
+
+    vocab_size       the softmax's words
+    layers           LSTM layers in each direction
+    width            the hidden size; each direction has half
+    character_width  the size of a character's embedding
+    filters          `filters[k]` counts the filters over k + 1 characters
+    highways         highway layers above the filters
+
+    Raises MinibertError if a size is below 1, or `width` is odd.
+    """
 
     character_width: int = 16
     filters: tuple[int, ...] = (16, 32, 64, 64, 80)
@@ -127,7 +166,11 @@ class ElmoConfig(RecurrentConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class UlmfitConfig(RecurrentConfig):
-    """`dropout` scales the paper's five rates: 1 is the paper's, and 0 is none."""
+    """`layers` of LSTM over `vocab_size` tokens, whose embeddings have the size `width`.
+
+    `dropout` scales the paper's five rates: 1 is the paper's, and 0 is none.
+    Raises MinibertError if a size is below 1, or `dropout` is not from 0 to below 2.
+    """
 
     dropout: float = 0.1
 

@@ -16,7 +16,7 @@ __all__ = ["CharacterCnn", "Highway", "LayerMix", "reverse"]
 
 
 class Highway(nn.Module):
-    """A gate decides, number by number, how much to change and how much to carry through."""
+    """A gate decides, for each of `width` numbers, how much to change and how much to carry."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -33,6 +33,7 @@ class CharacterCnn(nn.Module):
     """A word's vector from its spelling alone, so no word is unknown (section 3.4).
 
     A filter of size k scores every run of k characters, and the word keeps its best score.
+    `config` has the sizes. The vectors are half of `config.width` wide.
     """
 
     def __init__(self, config: ElmoConfig) -> None:
@@ -55,7 +56,10 @@ class CharacterCnn(nn.Module):
 def reverse(
     x: Float[Tensor, "batch length width"], attention_mask: Tensor | None = None
 ) -> Float[Tensor, "batch length width"]:
-    """Turn each row's words round, and leave its padding at the end, where no word reads it."""
+    """`x` with each row's words turned round.
+
+    Padding, where `attention_mask` is 0, stays at the end, where no word reads it.
+    """
     if attention_mask is None:
         return x.flip(1)
     position = torch.arange(x.size(1), device=x.device)
@@ -86,6 +90,7 @@ class Elmo(nn.Module):
     """Each state is [forward half; backward half]. Layer 0 is the word's own vector, twice.
 
     The directions share the character CNN below them and the softmax above (section 3.1).
+    `config` has its sizes.
     """
 
     def __init__(self, config: ElmoConfig) -> None:
@@ -121,7 +126,10 @@ class Elmo(nn.Module):
 
 
 class LayerMix(nn.Module):
-    """γ Σ softmax(w)ⱼ hⱼ (equation 1): all that a task learns about the frozen model."""
+    """γ Σ softmax(w)ⱼ hⱼ (equation 1): all that a task learns about the frozen model.
+
+    `layers` counts the hidden states that it is called with, the embeddings among them.
+    """
 
     def __init__(self, layers: int) -> None:
         super().__init__()

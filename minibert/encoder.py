@@ -59,7 +59,7 @@ class FeedForward(nn.Module):
 
 
 class Block(nn.Module):
-    """Attention, then the feed-forward network, each added to its own input (section 3.1)."""
+    """Attention, then feed-forward, each added to its own input (section 3.1), as `config` says."""
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -86,7 +86,7 @@ class Block(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Blocks in sequence: vectors in, one vector out for each that went in."""
+    """`config.layers` blocks in sequence: vectors in, one vector out for each that went in."""
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -112,7 +112,7 @@ class Encoder(nn.Module):
 
 
 def sinusoidal_positions(length: int, width: int) -> Float[Tensor, "length width"]:
-    """Fixed position vectors: sines on even dimensions, cosines on odd (section 3.5)."""
+    """`length` fixed vectors of `width`: sines on even dimensions, cosines on odd (section 3.5)."""
     frequencies = 10_000 ** -(torch.arange(0, width, 2) / width)
     angles = torch.arange(length)[:, None] * frequencies
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]

@@ -22,6 +22,13 @@ def file_trouble(error: OSError) -> str:
     return f"{error}. Check the path, its permissions and the free space."
 
 
+def missing_head(name: str, example: str) -> MinibertError:
+    return MinibertError(
+        f"This checkpoint was saved without its {name} head. "
+        f"Use one that kept its pre-training heads, such as {example}."
+    )
+
+
 def require_choice(kind: str, name: str, choices: Collection[str]) -> None:
     if name not in choices:
         raise MinibertError(f"There is no {kind} {name!r}. Choose from {', '.join(choices)}.")

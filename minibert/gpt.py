@@ -30,7 +30,10 @@ class GptEmbeddings(nn.Module):
 
 
 class Gpt(nn.Module):
-    """Calling it gives hidden states; `token_logits` turns each into a guess at the next token."""
+    """Calling it gives hidden states; `token_logits` turns each into a guess at the next token.
+
+    `config` has its sizes. An input longer than `config.max_length` raises MinibertError.
+    """
 
     def __init__(self, config: GptConfig) -> None:
         super().__init__()
@@ -77,9 +80,14 @@ class Gpt(nn.Module):
         top_k: int | None = None,
         generator: torch.Generator | None = None,
     ) -> Int[Tensor, "batch longer"]:
-        """Extend unpadded prompts by sampling. Temperature 0 always takes the likeliest token.
+        """The unpadded prompts `input_ids`, each extended by `new_tokens` sampled tokens.
+
+        temperature  divides the logits; 0 always takes the likeliest token
+        top_k        sample from only so many of the likeliest
+        generator    draws the samples
 
         Once the text outgrows the model, it reads only the last `max_length` tokens.
+        Raises MinibertError for an empty prompt, a negative temperature or a `top_k` below 1.
         """
         if input_ids.size(1) == 0:
             raise MinibertError("The prompt is empty. Give at least one token to continue from.")

@@ -20,14 +20,13 @@ from minibert.ulmfit import AwdLstm
 from minibert.utils.cross_entropy import IGNORE, summed
 from minibert.utils.devices import CPU, send, send_batch
 
-__all__ = ["IGNORE", "bert_loss", "elmo_loss", "gpt_loss", "mask_tokens"]
+__all__ = ["IGNORE", "bert_loss", "corrupt", "elmo_loss", "gpt_loss", "mask_tokens"]
 
 Batch = dict[str, Tensor]
 Losses = dict[str, tuple[Tensor, Tensor]]
 
 IS_NEXT, NOT_NEXT = 0, 1
 MASK_RATE = 0.15
-UNKNOWN = -1  # a neighbour that the counting baseline may not see
 MOST_PIECES_IN_A_WORD = 100  # WordPiece makes a longer word one [UNK]
 
 
@@ -38,10 +37,10 @@ def mask_tokens(
     rate: float = MASK_RATE,
     generator: torch.Generator | None = None,
 ) -> tuple[Int[Tensor, "batch length"], Int[Tensor, "batch length"]]:
-    """BERT's masking (section 3.1): the corrupted inputs, and the labels.
+    """BERT's masking (section 3.1) of a share `rate` of `input_ids`: the corrupted ids, and labels.
 
-    Departures: masks are drawn afresh for every batch, where the paper's code stored ten per
-    input, and the random token is never a special one.
+    `generator` draws them. Departures: masks are new for every batch, where the paper's code
+    stored ten per input, and the random token is never one of the `tokenizer`'s special ones.
     """
     device = input_ids.device
     special = send(torch.tensor(tokenizer.special_ids), device)
@@ -61,7 +60,10 @@ def corrupt(
     *,
     generator: torch.Generator | None = None,
 ) -> Int[Tensor, "batch length"]:
-    """Of the selected tokens 80% become [MASK], 10% a random token, and 10% stay as they are."""
+    """Of the `selected` tokens 80% become [MASK], 10% a random token, and 10% stay as they are.
+
+    Returns a copy of `input_ids` with `mask_id` and `random_ids` put in, as `generator` draws.
+    """
     fate = torch.rand(input_ids.shape, generator=generator, device=input_ids.device)
     masked = torch.where(selected & (fate < 0.8), mask_id, input_ids)
     return torch.where(selected & (fate >= 0.9), random_ids, masked)
@@ -132,9 +134,9 @@ def bert_batch(
 
 
 def bert_loss(model: Bert, batch: Batch) -> Losses:
-    """Cross-entropy on the selected tokens ("token") and on the pairs ("next_sentence").
+    """`model`'s cross-entropy on the selected tokens ("token") and on the pairs ("next_sentence").
 
-    Scoring the vocabulary is costly, so a batch that has `positions` is scored there alone.
+    Scoring the vocabulary is costly, so a `batch` that has "positions" is scored there alone.
     """
     states = model(
         batch["input_ids"],
@@ -172,7 +174,7 @@ def shifted(windows: Int[Tensor, "batch length"]) -> Batch:
 
 
 def gpt_loss(model: Gpt | AwdLstm, batch: Batch) -> Losses:
-    """Cross-entropy on every next token ("token")."""
+    """`model`'s cross-entropy on every next token of `batch` ("token"), as a sum and a count."""
     states = model(batch["input_ids"]).last_hidden_state
     return {"token": summed(model.token_logits(states), batch["labels"])}
 
@@ -204,7 +206,7 @@ def elmo_batch(
 
 
 def elmo_loss(model: Elmo, batch: Batch) -> Losses:
-    """Cross-entropy on every next word ("token") and on every previous word ("backward")."""
+    """`model`'s cross-entropy on each next word of `batch` ("token") and previous ("backward")."""
     states = model(batch["input_ids"]).last_hidden_state
     return {
         "token": summed(model.token_logits(states), batch["labels"]),
@@ -213,8 +215,5 @@ def elmo_loss(model: Elmo, batch: Batch) -> Losses:
 
 
 def label_count(batch: Batch, loss: str) -> Tensor:
-    """The count that the loss of this name will give, known before any model has run.
-
-    Its labels are the batch's "NAME_labels" if there are any, and otherwise its "labels".
-    """
+    """The count of that loss, before any model has run: of "NAME_labels", or else of "labels"."""
     return (batch.get(f"{loss}_labels", batch["labels"]) != IGNORE).sum()

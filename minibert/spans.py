@@ -15,13 +15,14 @@ from minibert.canine import Canine
 from minibert.characters import MARKS, CharacterTokenizer
 from minibert.config import CanineConfig
 from minibert.data.tokenized import TokenizedText
-from minibert.objectives import MASK_RATE, UNKNOWN, Batch, Losses
+from minibert.objectives import MASK_RATE, Batch, Losses
 from minibert.tokenizer import CLS, MASK, SEP, Piece
 from minibert.utils.cross_entropy import IGNORE, summed
 from minibert.utils.devices import CPU, send_batch
 
 __all__ = ["character_loss", "mask_characters", "mask_subwords", "subword_loss"]
 
+UNKNOWN = -1  # a neighbour that the counting baseline may not see
 MOST_BYTES_IN_A_CHARACTER = 4
 COUNTED_CHARACTERS = 1_000_000
 Row = dict[str, np.ndarray]
@@ -35,10 +36,15 @@ def mask_characters(
     rng: np.random.Generator,
     rate: float = MASK_RATE,
 ) -> Batch:
-    """CANINE-C: hide whole words, and ask for their characters in a shuffled order.
+    """CANINE-C: a batch that hides whole words, and asks for their characters in a shuffled order.
 
-    Texts are cut to fit `length`. A word is whatever stands between spaces. One that is longer
-    than all that may be hidden, as in Chinese, counts as several.
+    texts      one for each row; a word is whatever stands between spaces
+    tokenizer  gives the code points
+    length     rows are cut or padded to this
+    rng        chooses the words and the order
+    rate       the most that is hidden, as a share of `length`
+
+    A word that is longer than all that may be hidden, as in Chinese, counts as several.
     """
     quota, rows = _quota(length, rate), []
     for text in texts:
@@ -65,7 +71,14 @@ def mask_subwords(
     rng: np.random.Generator,
     rate: float = MASK_RATE,
 ) -> Batch:
-    """CANINE-S: hide the characters of some subwords, and ask for each at one of its places."""
+    """CANINE-S: a batch that hides some subwords' characters, and asks for each at one of them.
+
+    texts      one for each row
+    tokenizer  gives the code points and the subwords
+    length     rows are cut or padded to this
+    rng        chooses the subwords and the places
+    rate       the most that is hidden, as a share of `length`
+    """
     quota, rows = _quota(length, rate), []
     for text in (text[: length - 2] for text in texts):
         found = tokenizer.backend.encode(text)
@@ -144,7 +157,10 @@ def counted_buckets(tokenizer: CharacterTokenizer, tokens: np.ndarray) -> tuple[
 
 
 def character_loss(model: Canine, batch: Batch) -> Losses:
-    """Cross-entropy on each hidden character's bucket ("token")."""
+    """`model`'s cross-entropy on each hidden character's bucket ("token"), as a sum and a count.
+
+    `batch` is from `mask_characters`. Raises MinibertError if the model lacks that head.
+    """
     ids, labels = batch["input_ids"], batch["labels"]
     out = model(ids, attention_mask=batch["attention_mask"])
     revealed = model.embeddings(torch.where(labels == IGNORE, ids, labels), torch.zeros_like(ids))
@@ -155,7 +171,10 @@ def character_loss(model: Canine, batch: Batch) -> Losses:
 
 
 def subword_loss(model: Canine, batch: Batch) -> Losses:
-    """Cross-entropy on each hidden subword ("token")."""
+    """`model`'s cross-entropy on each hidden subword ("token"), as a sum and a count.
+
+    `batch` is from `mask_subwords`. Raises MinibertError if the model lacks that head.
+    """
     states = model(batch["input_ids"], attention_mask=batch["attention_mask"]).last_hidden_state
     logits = model.subword_logits(_asked(states, batch))
     return {"token": summed(logits, _asked(batch["labels"], batch))}

@@ -20,7 +20,7 @@ CHARACTERS = 16  # in a spelling, with its two marks; the authors' code has 50
 
 
 def spell(words: Sequence[str]) -> Tensor:
-    """A row of CHARACTERS ids for each word. A long word keeps its two ends."""
+    """A row of 16 character ids for each of the `words`. A long word keeps its two ends."""
     return torch.tensor([*map(_spelling, words)], dtype=torch.long).view(-1, CHARACTERS)
 
 
@@ -30,9 +30,10 @@ def _spelling(word: str) -> list[int]:
 
 
 class SpellingTokenizer(Tokenizer):
-    """Its WordPiece vocabulary serves only the softmax, where a word counts as its first piece.
+    """ELMo's Tokenizer: a position is a whole word, spelled. `pairs` raise MinibertError.
 
-    That is the word itself if it is common. The paper's softmax has 793,471 whole words.
+    The WordPiece vocabulary, `backend`, serves only the softmax, where a word counts as its first
+    piece. That is the word itself if it is common. The paper's softmax has 793,471 whole words.
     """
 
     def __call__(

@@ -44,7 +44,10 @@ class Piece(NamedTuple):
 
 
 class Tokenizer:
-    """Made by `minibert.load`, `train_wordpiece` or `train_bpe`."""
+    """Text to ids and back. Made by `minibert.load`, `train_wordpiece` or `train_bpe`.
+
+    `backend` is the `tokenizers` library's tokenizer that does the work.
+    """
 
     by_character = False  # is a position one character?
 
@@ -62,7 +65,11 @@ class Tokenizer:
     def __call__(
         self, texts: str | Sequence[str], *, pairs: str | Sequence[str] | None = None
     ) -> Inputs:
-        """One row for each text, or each text and its pair, with special tokens and padding."""
+        """Inputs with a row for each of the `texts`, with special tokens and padding.
+
+        `pairs` has a second text for each row. Raises MinibertError if there are no texts, or not
+        one pair for each.
+        """
         rows = listed(texts) if pairs is None else paired(texts, pairs)
         encodings = self.backend.encode_batch(rows)
         longest, pad_id = max(map(len, encodings)), self.pad_id
@@ -89,14 +96,15 @@ class Tokenizer:
         return [Piece(id, *span) for id, span in zip(found.ids, found.offsets, strict=True)]
 
     def decode(self, ids: Sequence[int] | Tensor) -> str:
+        """The text that `ids` stand for, with any special tokens."""
         return self.backend.decode([int(i) for i in ids], skip_special_tokens=False)
 
     def tokens(self, ids: Sequence[int] | Tensor) -> list[str]:
-        """The vocabulary's entry for each id."""
+        """The vocabulary's entry for each of the `ids`."""
         return [self.backend.id_to_token(int(i)) or UNK for i in ids]
 
     def id(self, token: str) -> int:
-        """The id of one entry of the vocabulary."""
+        """The id of `token`. Raises MinibertError if that is no entry of the vocabulary."""
         found = self.backend.token_to_id(token)
         if found is None:
             raise MinibertError(
@@ -152,7 +160,10 @@ def byte_level_bpe(model: models.BPE) -> tokenizers.Tokenizer:
 
 
 def train_wordpiece(texts: Sequence[str], vocab_size: int) -> Tokenizer:
-    """Learn a lower-case vocabulary of at most `vocab_size`; the same texts give the same one."""
+    """BERT's tokenizer, with a lower-case vocabulary of at most `vocab_size` learned from `texts`.
+
+    The same texts give the same one. Raises MinibertError if `vocab_size` is below 64.
+    """
     _require_room(vocab_size, 64, "WordPiece")
     backend = tokenizers.Tokenizer(models.WordPiece(unk_token=UNK))
     backend.normalizer = normalizer = normalizers.BertNormalizer(lowercase=True)
@@ -180,7 +191,10 @@ def _can_continue_a_word(character: str, backend: tokenizers.Tokenizer) -> bool:
 
 
 def train_bpe(texts: Sequence[str], vocab_size: int) -> Tokenizer:
-    """Learn merges over bytes, so that any string can be written with no unknown token."""
+    """GPT-2's tokenizer, with a vocabulary of at most `vocab_size` learned from `texts`.
+
+    It merges bytes, so no token is unknown. Raises MinibertError if `vocab_size` is below 257.
+    """
     _require_room(vocab_size, 257, "byte-level BPE")
     backend = byte_level_bpe(models.BPE())
     trainer = trainers.BpeTrainer(

@@ -23,14 +23,14 @@ DROPOUTS = {"tokens": 0.05, "input": 0.4, "weights": 0.5, "between": 0.3, "outpu
 def locked_dropout(
     x: Float[Tensor, "batch length width"], rate: float
 ) -> Float[Tensor, "batch length width"]:
-    """Drop the same numbers at every position of a row, so that the others can carry a memory."""
+    """Dropout on `x` at `rate`, of the same numbers all along a row: the others carry a memory."""
     return x * F.dropout(x.new_ones(x.size(0), 1, x.size(2)), rate) if rate else x
 
 
 class AwdLstm(nn.Module):
     """Calling it gives hidden states; `token_logits` turns the last into a guess at the next token.
 
-    Its inner layers are twice `width` wide. The last narrows again, to meet the tied embeddings.
+    Its inner layers are twice `config.width` wide. The last narrows, to meet the tied embeddings.
     """
 
     def __init__(self, config: UlmfitConfig) -> None:
@@ -75,7 +75,7 @@ class AwdLstm(nn.Module):
 def concat_pool(
     states: Float[Tensor, "batch length width"], attention_mask: Tensor
 ) -> Float[Tensor, "batch 3*width"]:
-    """[last state; maximum; mean] over each row's real tokens (section 3.3)."""
+    """[last; maximum; mean] of each row's `states` where `attention_mask` is 1 (section 3.3)."""
     real = attention_mask.bool()[..., None]
     count = real.sum(dim=1)
     last = states.take_along_dim(count[:, None] - 1, dim=1)[:, 0]

@@ -19,10 +19,12 @@ from minibert.utils.modes import evaluating
 
 @contextmanager
 def disabled(model: Any, heads: Iterable[str]) -> Iterator[None]:
-    """Inside the block, heads such as "3-1" attend evenly, as in Kovaleva et al. (section 4.6).
+    """Inside the block, `model`'s `heads`, such as "3-1", attend evenly (Kovaleva, section 4.6).
 
     Their output is not zero: it is the mean of the values. A query of zeros matches every key
     alike, so we zero the weights that make the queries, and put them back afterwards.
+
+    Raises MinibertError unless the model is a BERT that has those heads.
     """
     require_bert(model)
     config = model.config
@@ -52,7 +54,11 @@ def disabled(model: Any, heads: Iterable[str]) -> Iterator[None]:
 def head_similarity(
     before: Any, after: Any, tokenizer: Tokenizer, texts: Sequence[Text]
 ) -> Float[Tensor, "layers heads"]:
-    """The cosine between each head's flattened maps in two models, on average (Kovaleva, 4.3)."""
+    """The cosine between each head's flattened maps in two models, on average (Kovaleva, 4.3).
+
+    `before` and `after` are the models, which share `tokenizer` and both read `texts`.
+    Raises MinibertError unless they are BERTs of one shape.
+    """
     if before.config != after.config:
         raise MinibertError("The models differ in shape. Give a model and a tuned copy of it.")
     rows = [row_of(before, tokenizer, text) for text in listed(texts)]
@@ -70,7 +76,9 @@ def attention_gradients(
 ) -> dict[str, Float[Tensor, " layers"]]:
     """How much the masked-token loss would notice a change in one weight (Clark, section 3.2).
 
-    The mean size of the gradient, for weights on "[SEP]", and on the "words" between the marks.
+    `model` and `tokenizer` read `texts`, masked as `seed` decides. The result is the mean size of
+    the gradient in each layer, for attention to "[SEP]" and to the "words".
+    Raises MinibertError unless the model is a BERT with its masked-token head.
     """
     require_bert(model)
     generator, device = torch.Generator().manual_seed(seed), device_of(model)

@@ -20,9 +20,11 @@ from minibert.tokenizer import Tokenizer, listed
 def text_vectors(
     model: Any, tokenizer: Tokenizer, texts: Sequence[str]
 ) -> dict[str, Float[Tensor, "texts layers width"]]:
-    """One vector for each text at each layer, pooled by "first", "last", "mean" and "max".
+    """One vector for each of the `texts` at each layer, pooled by "first", "last", "mean", "max".
 
-    In a BERT the first position is [CLS] and the last [SEP]. The mean and max leave marks out.
+    `model` and `tokenizer` are a BERT's, a GPT's or an ELMo's. In a BERT the first position is
+    [CLS] and the last [SEP]; the mean and max leave those out.
+    Raises MinibertError if a text is empty or too long, or the model's layers differ in shape.
     """
     rows, pooled = [row_of(model, tokenizer, text) for text in listed(texts)], {}
     for index, states in outputs(model, rows):
@@ -35,7 +37,12 @@ def text_vectors(
 def word_vectors(
     model: Any, tokenizer: Tokenizer, sentences: Sequence[Text]
 ) -> Float[Tensor, "words layers width"]:
-    """The words of all the sentences, in order. A word's vector is the mean of its pieces'."""
+    """A vector at each layer for each word of `sentences`, in order: the mean of its pieces'.
+
+    `model` and `tokenizer` are a BERT's, a GPT's or an ELMo's. A sentence is a list of words, or a
+    string that is cut at its spaces.
+    Raises MinibertError if a sentence is empty or too long, or the model's layers differ in shape.
+    """
     rows = [row_of(model, tokenizer, words) for words in listed(sentences)]
     vectors = {}
     for index, states in outputs(model, rows):
@@ -55,7 +62,11 @@ def linear_probe(
     test: Float[Tensor, "test width"],
     test_labels: Sequence[Any],
 ) -> float:
-    """The share of `test` that a logistic regression labels rightly, after fitting `train`."""
+    """The share of `test_labels` that a logistic regression gets right from the vectors `test`.
+
+    It is fitted to the vectors `train` and their `train_labels`.
+    Raises MinibertError unless each vector has a label, and there are two classes to learn.
+    """
     from sklearn.exceptions import ConvergenceWarning  # slow to import; pre-training does without
     from sklearn.linear_model import LogisticRegression
 
@@ -73,10 +84,10 @@ def linear_probe(
 
 
 def control_labels(words: Sequence[str], labels: Sequence[Any], *, seed: int = 0) -> list[Any]:
-    """A task that can only be learned by heart (Hewitt and Liang 2019).
+    """A label for each of the `words` that can only be learned by heart (Hewitt and Liang 2019).
 
-    Each spelling gets one label, drawn at random from `labels`. Pass the words to train on and to
-    test on together, so that they agree.
+    Each spelling gets one, drawn from `labels` as `seed` decides. Pass the words to train on and
+    to test on together, so that they agree.
     """
     spellings = sorted({word.lower() for word in words})
     draws = np.random.default_rng(seed).integers(len(labels), size=len(spellings))

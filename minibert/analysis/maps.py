@@ -17,7 +17,7 @@ STRIPE, BAND, WITHIN_TEXT = 0.2, 2, 0.9  # see `map_types`
 
 
 def head_name(scores: Float[Tensor, "layers heads"]) -> str:
-    """The head with the highest score, such as "8-11": its layer and number, counted from 1."""
+    """The head with the highest of `scores`, such as "8-11": its layer and number, from 1."""
     layer, head = divmod(int(scores.argmax()), scores.size(1))
     return f"{layer + 1}-{head + 1}"
 
@@ -47,7 +47,7 @@ def divergences(maps: Float[Tensor, "heads length length"]) -> Float[Tensor, "he
 def map_types(
     maps: Float[Tensor, "*heads length length"], *, segments: Tensor | None = None
 ) -> dict[str, Bool[Tensor, "*heads"]]:
-    """Kovaleva's five types, by a rule where the paper trains a network. Each map has just one.
+    """Which one of Kovaleva's five types each of the `maps` has. The paper trains a network for it.
 
     A stripe is a column that takes a fifth of the attention, and twice its even share. The band
     is the rest of the cells within two of the diagonal; it counts for what it holds above the
@@ -87,7 +87,12 @@ def map_types(
 def word_maps(
     model: Any, tokenizer: Tokenizer, words: Text
 ) -> Float[Tensor, "layers heads words words"]:
-    """A BERT's attention between the words of one sentence, as `between_words` gives it."""
+    """Attention between the `words` of one sentence, in a BERT's `model` with its `tokenizer`.
+
+    It is summed over the pieces looked at, and averaged over those that look (Clark, section 4.1).
+    [CLS] and [SEP] are dropped, and the rows are not scaled up again.
+    Raises MinibertError for another kind of model, or a sentence that is empty or too long.
+    """
     row = row_of(model, tokenizer, words)
     ((_, maps),) = outputs(model, [row], attentions=True)
     return between_words(maps, row.word_ids)

@@ -1,7 +1,7 @@
 """Running a model over texts that are already cut into words, in batches with no padding.
 
 For a BERT, a [SEP] written inside a text makes it a pair: [CLS] A [SEP] B [SEP], with B in
-segment 1. The marks at the two ends may be written or left out.
+segment 1. [CLS] and [SEP] at the two ends may be written or left out.
 """
 
 from collections import defaultdict
@@ -25,7 +25,7 @@ Text = str | Sequence[str]  # a string is cut into words at its spaces
 
 class EncodedSentence(NamedTuple):
     ids: Tensor
-    word_ids: Tensor  # the word of each position, and NO_WORD at a mark that was not written
+    word_ids: Tensor  # the word of each position, and NO_WORD at an added [CLS] or [SEP]
     segments: Tensor
     at_sep: Tensor
     in_text: Tensor  # False at every [CLS] and [SEP]
@@ -38,16 +38,16 @@ def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> EncodedSentence:
         for index, word in enumerate(text.split() if isinstance(text, str) else text)
         for piece in tokenizer.pieces(tokenizer.lead + word) or tokenizer.pieces(UNK)
     ]
-    marks = [tokenizer.id(CLS), tokenizer.id(SEP)] if isinstance(model, Bert) else []
-    if all(id in marks for id, _ in pieces):
+    special = [tokenizer.id(CLS), tokenizer.id(SEP)] if isinstance(model, Bert) else []
+    if all(id in special for id, _ in pieces):
         raise MinibertError("A text has no words. Give at least one.")
-    if marks and pieces[0][0] != marks[0]:
-        pieces.insert(0, (marks[0], NO_WORD))
-    if marks and pieces[-1][0] != marks[1]:
-        pieces.append((marks[1], NO_WORD))
+    if special and pieces[0][0] != special[0]:
+        pieces.insert(0, (special[0], NO_WORD))
+    if special and pieces[-1][0] != special[1]:
+        pieces.append((special[1], NO_WORD))
     ids, word_ids = map(torch.tensor, zip(*pieces, strict=True))
-    at_sep = torch.tensor([id in marks[1:] for id, _ in pieces])
-    in_text = torch.tensor([id not in marks for id, _ in pieces])
+    at_sep = torch.tensor([id in special[1:] for id, _ in pieces])
+    in_text = torch.tensor([id not in special for id, _ in pieces])
     in_second = at_sep.cumsum(dim=0) > at_sep.long()  # a [SEP] belongs to the text that it ends
     return EncodedSentence(
         ids, word_ids, (in_second & _has_segments(model)).long(), at_sep, in_text
@@ -55,7 +55,7 @@ def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> EncodedSentence:
 
 
 def inputs_of(model: Any, tokenizer: Tokenizer, text: str) -> Inputs:
-    """`tokenizer(text)`, but for reading the marks that are written in it."""
+    """`tokenizer(text)`, but for reading a [CLS] or [SEP] that is written in it."""
     if not tokenizer.is_wordpiece:
         return tokenizer(text)
     first, sep, second = text.strip().removeprefix(CLS).removesuffix(SEP).partition(SEP)

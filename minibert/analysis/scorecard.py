@@ -46,7 +46,7 @@ def scorecard(names: Sequence[str], *, device: str | None = None) -> dict[str, A
         if not isinstance(model, Bert) or model.mlm_head is None:
             raise MinibertError(f"{name} cannot fill masks. Give BERTs that kept their MLM head.")
 
-    def fair(text: str) -> bool:
+    def readable(text: str) -> bool:
         """Every model can read it: an [UNK] is easy to predict, and would count as a word."""
         rows = [(tok(text).tokens[0], model.config.max_length) for model, tok in models.values()]
         return all(len(tokens) <= limit and UNK not in tokens for tokens, limit in rows)
@@ -60,7 +60,7 @@ def scorecard(names: Sequence[str], *, device: str | None = None) -> dict[str, A
     measures, skipped = {}, {}
     for key, make in makers.items():
         try:
-            measures[key] = make(fair)
+            measures[key] = make(readable)
         except UnavailableError as error:
             skipped[key] = str(error)
     scores: dict[str, dict[str, float]] = {name: {} for name in models}
@@ -84,8 +84,10 @@ def scorecard(names: Sequence[str], *, device: str | None = None) -> dict[str, A
     return {"models": rows, "measures": abouts, "skipped": skipped}
 
 
-def _likelihood(source: str, read: Callable[[], list[str]], fair: Callable[[str], bool]) -> Measure:
-    texts = _usable(samples.spread(read(), SENTENCES), fair)
+def _likelihood(
+    source: str, read: Callable[[], list[str]], readable: Callable[[str], bool]
+) -> Measure:
+    texts = _usable(samples.spread(read(), SENTENCES), readable)
     words = sum(len(text.split()) for text in texts)
 
     def score(model: Bert, tokenizer: Tokenizer) -> float:
@@ -95,8 +97,10 @@ def _likelihood(source: str, read: Callable[[], list[str]], fair: Callable[[str]
     return Measure(about, score)
 
 
-def _grammar(fair: Callable[[str], bool]) -> Measure:
-    pairs = _usable(samples.blimp_pairs(PAIRS_PER_PHENOMENON), lambda pair: all(map(fair, pair)))
+def _grammar(readable: Callable[[str], bool]) -> Measure:
+    pairs = _usable(
+        samples.blimp_pairs(PAIRS_PER_PHENOMENON), lambda pair: all(map(readable, pair))
+    )
 
     def score(model: Bert, tokenizer: Tokenizer) -> float:
         likelihood = partial(pseudo_log_likelihood, model, tokenizer, hide_rest_of_word=False)
@@ -146,7 +150,7 @@ def tagging_accuracy(
     return tagger.score(task.test)["accuracy"]
 
 
-def _usable(items: list[Any], fair: Callable[[Any], bool]) -> list[Any]:
-    if not (kept := list(filter(fair, items))):
+def _usable(items: list[Any], readable: Callable[[Any], bool]) -> list[Any]:
+    if not (kept := list(filter(readable, items))):
         raise UnavailableError("Every sentence is too long for a model, or has a word it lacks.")
     return kept

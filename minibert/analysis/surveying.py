@@ -57,6 +57,7 @@ class Survey:
     """
 
     def __init__(self, totals: dict[str, Tensor], given: int) -> None:
+        """`totals` are sums over the sentences that were read, out of so many `given`."""
         self._sums: dict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, total in totals.items():
             group, _, name = key.partition("/")
@@ -127,9 +128,11 @@ class Survey:
 def survey(
     model: Any, tokenizer: Tokenizer, sentences: Sequence[Sentence], *, trees: bool = False
 ) -> Survey:
-    """Measure every head of a BERT. A sentence that is too long for it is counted, and not read.
+    """Measure every head of a BERT's `model`, with its `tokenizer`, on a treebank's `sentences`.
 
-    `trees` also finds each head's best tree for each sentence, which takes longer.
+    `trees` also finds each head's best tree for each sentence, which takes longer. A sentence that
+    is too long for the model is counted, and not read. The result is cached.
+    Raises MinibertError for another kind of model, or if no sentence fits.
     """
     require_bert(model)
     path = cache_folder() / "surveys" / _fingerprint(model, tokenizer, sentences, trees)

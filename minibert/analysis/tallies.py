@@ -34,12 +34,12 @@ def tally(
         yield "count/compared", torch.tensor(length)
         yield "pairs/divergences", length * divergences(maps.flatten(0, 1))
 
-    if arcs := [(child, head) for child, head in enumerate(sentence.heads) if head is not None]:
-        children, heads = torch.tensor(arcs).T
+    if arcs := [(word, head) for word, head in enumerate(sentence.heads) if head is not None]:
+        dependents, heads = torch.tensor(arcs).T
         words = between_words(maps, row.word_ids)
-        yield from _relations(sentence, words, children, heads, half=number % 2)
+        yield from _relations(sentence, words, dependents, heads, half=number % 2)
         if trees and len(arcs) == len(sentence.words) - 1:
-            yield from _trees(words, children, heads, root=sentence.heads.index(None))
+            yield from _trees(words, dependents, heads, root=sentence.heads.index(None))
 
 
 def _kinds(sentence: Sentence, row: EncodedSentence) -> dict[str, Tensor]:
@@ -53,20 +53,20 @@ def _kinds(sentence: Sentence, row: EncodedSentence) -> dict[str, Tensor]:
         "negation": [word.lower() in NEGATIONS for word in sentence.words],
     }
     return {"[CLS]": torch.arange(len(row.ids)) == 0, "[SEP]": row.at_sep} | {
-        kind: torch.tensor([*is_one, False])[row.word_ids]  # the marks take the last entry
+        kind: torch.tensor([*is_one, False])[row.word_ids]  # NO_WORD takes the last entry
         for kind, is_one in of_words.items()
     }
 
 
 def _relations(
-    sentence: Sentence, words: Tensor, children: Tensor, heads: Tensor, *, half: int
+    sentence: Sentence, words: Tensor, dependents: Tensor, heads: Tensor, *, half: int
 ) -> Tally:
     """Hits are (2 halves of the treebank, directions, layers, heads); offsets (2, offsets)."""
     looks_at, looked_at_by = strongest(words), strongest(words.mT)
-    up, down = looks_at[..., children] == heads, looks_at[..., heads] == children
-    hits = torch.stack([up, down, looked_at_by[..., children] == heads, up | down])
-    offsets = (heads - children)[:, None] == torch.arange(-FURTHEST_OFFSET, FURTHEST_OFFSET + 1)
-    names = [sentence.relations[child] for child in children]
+    up, down = looks_at[..., dependents] == heads, looks_at[..., heads] == dependents
+    hits = torch.stack([up, down, looked_at_by[..., dependents] == heads, up | down])
+    offsets = (heads - dependents)[:, None] == torch.arange(-FURTHEST_OFFSET, FURTHEST_OFFSET + 1)
+    names = [sentence.relations[word] for word in dependents]
     side = F.one_hot(torch.tensor(half), 2)
     for name in {*names, "all"}:
         chosen = torch.tensor([name in (own, "all") for own in names])
@@ -75,9 +75,9 @@ def _relations(
         yield f"offsets/{name}", side.view(2, 1) * offsets[chosen].sum(dim=0)
 
 
-def _trees(words: Tensor, children: Tensor, heads: Tensor, *, root: int) -> Tally:
-    yield "count/tree arcs", torch.tensor(len(children))
-    yield "count/adjacent", ((children - heads).abs() == 1).sum()
+def _trees(words: Tensor, dependents: Tensor, heads: Tensor, *, root: int) -> Tally:
+    yield "count/tree arcs", torch.tensor(len(dependents))
+    yield "count/adjacent", ((dependents - heads).abs() == 1).sum()
     ways = {"parent attends": words.mT, "child attends": words, "undirected": words + words.mT}
     for name, scores in ways.items():
-        yield f"trees/{name}", linked(best_trees(scores, root), children, heads).sum(dim=-1)
+        yield f"trees/{name}", linked(best_trees(scores, root), dependents, heads).sum(dim=-1)

@@ -10,10 +10,11 @@ def best_trees(
 ) -> Int[Tensor, "*graphs words"]:
     """Each word's parent in the tree of highest total `scores[..., child, parent]`.
 
-    The root is its own parent, and may have several children. This is the algorithm of Chu, Liu
-    and Edmonds, on all the graphs at once. Every group of words takes its best edge from outside.
-    Groups that form a cycle merge, and choose again, by what an edge gains over the one that it
-    would replace. A group goes by the number of one of its words.
+    The word at `root` is its own parent, and may have several children.
+
+    This is the algorithm of Chu, Liu and Edmonds, on all the graphs at once. Every group of words
+    takes its best edge from outside. Groups that form a cycle merge, and choose again, by what an
+    edge gains over the one it would replace. A group goes by the number of one of its words.
     """
     edges = scores.reshape(-1, *scores.shape[-2:]).cpu().double()
     word = torch.arange(edges.size(-1)).expand(edges.shape[:2])

@@ -50,13 +50,8 @@ FIELDS = {
     "gpt2": _GPT_FIELDS | {"ffn_width": "n_inner", "activation": "activation_function"},
     "openai-gpt": _GPT_FIELDS | {"activation": "afn"},
 }
-_ACTIVATIONS = {"gelu": "gelu", "gelu_tanh": "gelu_new", "relu": "relu"}
-ACTIVATIONS = {
-    "bert": _ACTIVATIONS,
-    "canine": _ACTIVATIONS,
-    "gpt2": _ACTIVATIONS,
-    "openai-gpt": {"gelu_tanh": "gelu", "relu": "relu"},
-}
+ACTIVATIONS = {kind: {"gelu": "gelu", "gelu_tanh": "gelu_new", "relu": "relu"} for kind in FIELDS}
+ACTIVATIONS["openai-gpt"] = {"gelu_tanh": "gelu", "relu": "relu"}
 CLASSES = {
     "bert": "BertForPreTraining",
     "gpt2": "GPT2LMHeadModel",

@@ -23,11 +23,7 @@ from minibert.checkpoints.tokenizer_files import WORDPIECE_ROLES, read_tokenizer
 from minibert.config import Config
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
-from minibert.tokenizer import (
-    END_OF_TEXT,
-    WORDPIECE_SPECIALS,
-    Tokenizer,
-)
+from minibert.tokenizer import END_OF_TEXT, WORDPIECE_SPECIALS, Tokenizer
 from minibert.utils.folders import new_folder, write_file, write_json
 
 FORMAT = 1
@@ -39,6 +35,8 @@ def load(name: str | Path) -> tuple[Any, Tokenizer]:
 
     `name` is a course checkpoint such as "bert-small", a folder in our format or transformers',
     or the name of a BERT, GPT-2 or CANINE on the Hugging Face Hub.
+
+    Raises MinibertError if the model cannot be found, is damaged, or is of a kind that we lack.
     """
     with reading(name, locate(name, weights=False) / "config.json") as path:
         stored = json.loads(path.read_text(encoding="utf-8"))
@@ -63,7 +61,10 @@ def load(name: str | Path) -> tuple[Any, Tokenizer]:
 
 
 def save(model: Model, tokenizer: Tokenizer, folder: str | Path, *, half: bool = False) -> None:
-    """Write a checkpoint into a new or empty folder. `half` stores 16 bits a weight, not 32."""
+    """Write `model` and `tokenizer` into `folder`, as a checkpoint that `load` opens.
+
+    `half` stores 16 bits a weight, not 32. Raises MinibertError unless the folder is new or empty.
+    """
     with new_folder(Path(folder)) as draft:
         write_checkpoint(model, tokenizer, draft, half=half)
 
@@ -77,7 +78,11 @@ def write_checkpoint(
 
 
 def export(model: Model, tokenizer: Tokenizer, folder: str | Path) -> None:
-    """Write a new folder that transformers' Auto classes open."""
+    """Write `model` and `tokenizer` into `folder`, for transformers' Auto classes to open.
+
+    Raises MinibertError unless the folder is new or empty, and the model is a BERT or a GPT that
+    transformers has a class for.
+    """
     if not isinstance(model, Bert | Gpt):
         raise MinibertError(
             "Only a BERT or a GPT can be exported. Keep it in our format, with minibert.save."

@@ -29,11 +29,11 @@ def read_tokenizer(path: Path) -> Tokenizer:
     if "added_tokens_decoder" not in settings:
         settings |= _beside(path, "special_tokens_map.json")
     if path.name == "vocab.json":
-        _require_usual(settings, "GPT2", {"eos_token": END_OF_TEXT})
+        _require_defaults(settings, "GPT2", {"eos_token": END_OF_TEXT})
         backend = byte_level_bpe(models.BPE.from_file(str(path), str(path.with_name("merges.txt"))))
         backend.pre_tokenizer = pre_tokenizers.ByteLevel(settings.get("add_prefix_space", False))
     else:
-        _require_usual(
+        _require_defaults(
             settings, "Bert", dict(zip(WORDPIECE_ROLES, WORDPIECE_SPECIALS, strict=True))
         )
         backend = wordpiece(models.WordPiece.read_file(str(path))).backend
@@ -67,12 +67,12 @@ def _add_tokens(
     backend.add_special_tokens([token for token in special if token not in known])
 
 
-def _require_usual(settings: dict[str, Any], kind: str, marks: dict[str, str]) -> None:
+def _require_defaults(settings: dict[str, Any], kind: str, special_tokens: dict[str, str]) -> None:
     found = {
         name: _content(settings[name]) for name in settings if settings[name] not in (None, [])
     }
     found["tokenizer_class"] = found.get("tokenizer_class", f"{kind}Tokenizer").removesuffix("Fast")
-    for name, usual in (NEUTRAL | marks | {"tokenizer_class": f"{kind}Tokenizer"}).items():
+    for name, usual in (NEUTRAL | special_tokens | {"tokenizer_class": f"{kind}Tokenizer"}).items():
         if found.get(name, usual) != usual:
             raise MinibertError(
                 f"Its tokenizer's {name} is {found[name]!r}, which minibert cannot follow. Open "

@@ -14,7 +14,10 @@ NEARBY_WORDS = 8
 
 
 def baselines(task: Task) -> dict[str, dict[str, float]]:
-    """The test scores of "majority", which ignores the text, and of "bag_of_words", its order."""
+    """The scores on `task.test` of two methods that use no network, by name.
+
+    "majority" ignores the text, and "bag_of_words" its order.
+    """
     guessers = {"tagging": _usual_tags, "spans": _near_the_question}
     guesses = {"majority": _majority, "bag_of_words": guessers.get(task.shape, _linear_model)}
     return {name: score(task.shape, task.test, guess(task)) for name, guess in guesses.items()}

@@ -2,7 +2,7 @@
 
 BERT      [CLS] A [SEP] B [SEP], and CANINE likewise
 GPT       start A delimiter B extract, three new tokens that are learned in fine-tuning
-LSTMs     the same idea, with marks that they know; their papers have no such layout
+LSTMs     the same idea, with tokens that they know; their papers have no such layout
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ from minibert.gpt import Gpt
 from minibert.objectives import Batch
 from minibert.tokenizer import CLS, SEP, UNK, Piece, Tokenizer
 
-GPT_MARKS = ("<start>", "<delimiter>", "<extract>")
-SHORTEST_LENGTH, LONGEST_USUAL_LENGTH = 8, 2048
+GPT_SPECIAL_TOKENS = ("<start>", "<delimiter>", "<extract>")
+SHORTEST_LENGTH, LONGEST_DEFAULT_LENGTH = 8, 2048
 
 
 @dataclass(frozen=True)
@@ -36,25 +36,25 @@ class Row:
 class Layout:
     def __init__(self, body: Model, tokenizer: Tokenizer, length: int | None) -> None:
         self.tokenizer, masked = tokenizer, architecture_of(body.config).masked
-        self.length = length or min(body.config.max_length, LONGEST_USUAL_LENGTH)
+        self.length = length or min(body.config.max_length, LONGEST_DEFAULT_LENGTH)
         self.margin = getattr(body.config, "reach", 0)  # padding that every row of a CANINE gets
         if not (shortest := SHORTEST_LENGTH + self.margin) <= self.length <= body.config.max_length:
             raise MinibertError(
                 f"The length is {self.length}, and this model takes from {shortest} to "
                 f"{body.config.max_length} tokens. Give a length between them."
             )
-        self.new_marks: dict[int, str] = {}
+        self.new_tokens: dict[int, str] = {}
         if masked:
-            marks = [tokenizer.id(mark) for mark in (CLS, SEP, SEP)]
+            special = [tokenizer.id(token) for token in (CLS, SEP, SEP)]
         elif isinstance(body, Gpt):
-            self.new_marks = dict(enumerate(GPT_MARKS, start=tokenizer.vocab_size))
-            marks = list(self.new_marks)
-            _grow_vocabulary(body, marks[-1] + 1)
+            self.new_tokens = dict(enumerate(GPT_SPECIAL_TOKENS, start=tokenizer.vocab_size))
+            special = list(self.new_tokens)
+            _grow_vocabulary(body, special[-1] + 1)
         elif isinstance(body, Elmo):
-            marks = [piece.id for piece in tokenizer.pieces(". |")]
+            special = [piece.id for piece in tokenizer.pieces(". |")]
         else:
-            marks = [tokenizer.pad_id] * 2  # the end of the text before
-        self.start, self.delimiter, *self.end = marks
+            special = [tokenizer.pad_id] * 2  # the end of the text before
+        self.start, self.delimiter, *self.end = special
         self.unknown = tokenizer.id(UNK) if masked and tokenizer.is_wordpiece else self.delimiter
         self.segments = getattr(body.config, "segments", 1) > 1
 
@@ -68,7 +68,7 @@ class Layout:
         return [piece.id for piece in pieces] or [self.unknown]
 
     def room(self, texts: int) -> int:
-        """How many positions are left beside the marks."""
+        """How many positions are left beside the special tokens."""
         return self.length - self.margin - texts - len(self.end)
 
     def row(self, first: list[Any], second: list[Any] | None = None) -> Row:
@@ -96,7 +96,7 @@ class Layout:
     def tokens(self, row: Row) -> list[str]:
         if isinstance(self.start, list):  # spellings
             return [bytes(c for c in word if c < 256).decode(errors="replace") for word in row.ids]
-        return [self.new_marks.get(id) or self.tokenizer.tokens([id])[0] for id in row.ids]
+        return [self.new_tokens.get(id) or self.tokenizer.tokens([id])[0] for id in row.ids]
 
 
 @torch.no_grad()

@@ -15,7 +15,11 @@ Tags = Sequence[str]
 
 
 def score(shape: str, examples: Sequence[Example], predicted: Sequence[Any]) -> dict[str, float]:
-    """Measures by name, the main one first. `predicted` holds labels, or for spans texts."""
+    """The measures for `shape` by name, from 0 to 100, the main one first.
+
+    `predicted` holds a label, or for spans a text, for each of the `examples`.
+    Raises MinibertError if there are no examples, or one has no label.
+    """
     right = [example.label for example in examples]
     if not right or None in right:
         raise MinibertError("There is nothing to score. Give examples that have labels.")
@@ -39,7 +43,7 @@ def score(shape: str, examples: Sequence[Example], predicted: Sequence[Any]) -> 
 
 
 def entities(tags: Tags) -> list[tuple[str, int, int]]:
-    """(kind, first word, word after the last) for each, as CoNLL's scorer reads tags.
+    """(kind, first word, word after the last) for each entity in `tags`, as CoNLL's scorer reads.
 
     An I- that follows nothing of its kind begins an entity too.
     """
@@ -56,7 +60,10 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
 
 
 def entity_f1(right: Sequence[Tags], predicted: Sequence[Tags]) -> float:
-    """F1, from 0 to 1, over the sentences' entities. One counts only if whole and of its kind."""
+    """F1, from 0 to 1, between the entities in each sentence's `right` and `predicted` tags.
+
+    An entity counts only if it is whole and of its kind.
+    """
     wanted, found = (
         {(row, entity) for row, tags in enumerate(rows) for entity in entities(tags)}
         for rows in (right, predicted)
@@ -65,12 +72,12 @@ def entity_f1(right: Sequence[Tags], predicted: Sequence[Tags]) -> float:
 
 
 def exact_match(right: str, predicted: str) -> float:
-    """1 if they are equal but for case, punctuation and articles, as in SQuAD; otherwise 0."""
+    """1 if `predicted` is `right` but for case, punctuation and articles, as in SQuAD; else 0."""
     return float(_answer_words(right) == _answer_words(predicted))
 
 
 def answer_f1(right: str, predicted: str) -> float:
-    """SQuAD's F1, from 0 to 1, between two answers as bags of words."""
+    """SQuAD's F1, from 0 to 1, between the answers `right` and `predicted` as bags of words."""
     wanted, found = Counter(_answer_words(right)), Counter(_answer_words(predicted))
     total = wanted.total() + found.total()
     return 2 * (wanted & found).total() / total if total else 1.0

@@ -1,4 +1,4 @@
-"""What all shapes of task share: a pre-trained body, one new linear layer, and a way to predict."""
+"""What all shapes of task share: a pre-trained backbone, a new linear head, and predicting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,10 +28,13 @@ POSITIONS_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class Prediction:
-    """`label` is as in an Example, but for spans it is the answer's text."""
+    """`label` is as in an Example, but for spans it is the answer's text.
+
+    `confidence` is its probability: of tags, the least sure one's; of a number, None.
+    """
 
     label: Any
-    confidence: float | None  # its probability; of tags, the least sure one's; a number has none
+    confidence: float | None
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,13 @@ class Spec:
 
 
 class TaskModel(nn.Module):
-    """Made by `finetune` or `load_tuned`. `body` is the pre-trained model; `head` is new.
+    """A model for one task. Made by `finetune`, `task_model` or `load_tuned`.
 
-    `mix` is ELMo's LayerMix, if the head reads a mix of the layers and not the top one.
+    body       the pre-trained backbone
+    tokenizer  the backbone's
+    spec       the task's shape and labels, and the options that it was made with
+    head       the new linear layer
+    mix        ELMo's LayerMix, if the head reads a mix of the layers and not the top one
     """
 
     pools: ClassVar[bool] = True  # does the head read one vector for a row, or one for a token?
@@ -143,14 +150,17 @@ class TaskModel(nn.Module):
 
     @torch.no_grad()
     def predict(self, examples: Sequence[Example | str]) -> list[Prediction]:
-        """A prediction for each example. A string stands for an Example of that text."""
+        """A Prediction for each of the `examples`. A string stands for an Example of that text.
+
+        Raises MinibertError if one lacks the second text or the choices that the shape needs.
+        """
         if isinstance(examples, str):
             raise MinibertError("Give a list of texts or Examples, even if there is only one.")
         asked = [Example(text=x) if isinstance(x, str) else x for x in examples]
         items = [self.items(example) for example in asked]
         logits: dict[int, Tensor] = {}
         with evaluating(self):
-            for group in _like_lengths(list(chain(*items))):
+            for group in _batches_by_length(list(chain(*items))):
                 batch = self.batch(group)
                 scores = self.logits(self.states(batch), batch).cpu()
                 logits |= dict(zip(map(id, group), scores, strict=True))
@@ -160,7 +170,7 @@ class TaskModel(nn.Module):
         ]
 
     def score(self, examples: Sequence[Example]) -> dict[str, float]:
-        """The shape's measures by name, from 0 to 100, the main one first."""
+        """The shape's measures on `examples` by name, from 0 to 100, the main one first."""
         predicted = [prediction.label for prediction in self.predict(examples)]
         return metrics.score(self.spec.shape, examples, predicted)
 
@@ -173,7 +183,7 @@ class TaskModel(nn.Module):
         return [self.layout.tokens(row) for item in self.items(example) for row in item.rows]
 
 
-def _like_lengths(items: list[Item]) -> list[list[Item]]:
+def _batches_by_length(items: list[Item]) -> list[list[Item]]:
     """Batches that waste little on padding."""
     groups: list[list[Item]] = []
     rows = longest = 0

@@ -22,7 +22,7 @@ def _second_text(example: Example) -> str:
     return example.pair
 
 
-class Classifier(TaskModel):
+class SequenceClassifier(TaskModel):
     """A class for a text, or for a pair of texts in one row."""
 
     def items(self, example: Example) -> list[Item]:
@@ -36,7 +36,7 @@ class Classifier(TaskModel):
         return Prediction(self.spec.labels[int(index)], float(probability))
 
 
-class Scorer(TaskModel):
+class Regressor(TaskModel):
     """A number for a text or a pair. A pair has no order, so GPT and the LSTMs add up both."""
 
     def outputs(self) -> int:
@@ -62,7 +62,7 @@ class Scorer(TaskModel):
         return Prediction(self.spec.centre + self.spec.spread * float(logits[0]), None)
 
 
-class Chooser(TaskModel):
+class MultipleChoice(TaskModel):
     """Each choice gets a row and one score, and the softmax runs over an example's rows."""
 
     def outputs(self) -> int:
@@ -173,11 +173,11 @@ class SpanFinder(TaskModel):
 
 
 MODELS: dict[str, type[TaskModel]] = {
-    "single": Classifier,
-    "pair": Classifier,
-    "regression": Scorer,
-    "similarity": Scorer,
-    "choice": Chooser,
+    "single": SequenceClassifier,
+    "pair": SequenceClassifier,
+    "regression": Regressor,
+    "similarity": Regressor,
+    "choice": MultipleChoice,
     "tagging": Tagger,
     "spans": SpanFinder,
 }

@@ -15,7 +15,7 @@ from minibert.checkpoints import huggingface
 from minibert.checkpoints.huggingface import Weights
 from minibert.checkpoints.loading import load, reading, write_checkpoint, write_export
 from minibert.checkpoints.sources import WEIGHTS, locate
-from minibert.data.examples import SCORING
+from minibert.data.examples import CLASSIFYING, SCORING
 from minibert.errors import MinibertError
 from minibert.tasks.model import Spec, TaskModel
 from minibert.tasks.shapes import MODELS
@@ -25,10 +25,7 @@ FORMAT = 1
 TASK, HEAD = "task.json", "head.safetensors"
 # For each shape, transformers' class and its name for the head.
 CLASSES = {
-    "single": ("BertForSequenceClassification", "classifier"),
-    "pair": ("BertForSequenceClassification", "classifier"),
-    "regression": ("BertForSequenceClassification", "classifier"),
-    "similarity": ("BertForSequenceClassification", "classifier"),
+    **dict.fromkeys((*CLASSIFYING, *SCORING), ("BertForSequenceClassification", "classifier")),
     "choice": ("BertForMultipleChoice", "classifier"),
     "tagging": ("BertForTokenClassification", "classifier"),
     "spans": ("BertForQuestionAnswering", "qa_outputs"),
@@ -36,7 +33,10 @@ CLASSES = {
 
 
 def save_tuned(tuned: TaskModel, folder: str | Path) -> None:
-    """Write into a new or empty folder. `minibert.load` opens it too, and gives the body."""
+    """Write `tuned` into `folder`, for `load_tuned`. `minibert.load` gives its backbone alone.
+
+    Raises MinibertError unless the folder is new or empty.
+    """
     with new_folder(Path(folder)) as draft:
         write_tuned(tuned, draft)
 
@@ -53,7 +53,11 @@ def is_tuned(name: str | Path) -> bool:
 
 
 def load_tuned(name: str | Path) -> TaskModel:
-    """What `save_tuned` or `minibert finetune` wrote, or a BERT fine-tuned in transformers."""
+    """The TaskModel in the folder or Hub model `name`, in eval mode.
+
+    It reads what `save_tuned` or `minibert finetune` wrote, or a BERT fine-tuned in transformers.
+    Raises MinibertError if the model cannot be found, is damaged, or has not been tuned.
+    """
     if not is_tuned(name):
         raise MinibertError(
             f"{name} has not been tuned for a task, or is not a BERT. "
@@ -76,7 +80,11 @@ def load_tuned(name: str | Path) -> TaskModel:
 
 
 def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
-    """Write a new folder that a transformers pipeline opens."""
+    """Write `tuned` into `folder`, for a transformers pipeline to open.
+
+    Raises MinibertError unless the folder is new or empty, and the model is a BERT that reads its
+    top layer and pools by [CLS].
+    """
     body, spec = tuned.body, tuned.spec
     if not isinstance(body, Bert) or spec.mix or (tuned.pools and tuned.pooling != "first"):
         raise MinibertError(

@@ -20,11 +20,11 @@ from minibert.utils.devices import autocast, device_of, find_precision, send_bat
 class Step:
     """A run after one update. With the weights, it is all that `resume` needs."""
 
-    number: int  # updates so far
-    seconds: float  # since the first update ended: compiling and warming up are not counted
-    progress: float  # from 0 to 1
-    losses: dict[str, Tensor]  # means over this step's batch
-    state: Callable[[], dict[str, Tensor]]  # the optimizer's memory; ask before the next step
+    number: int  #: updates so far
+    seconds: float  #: since the first update ended: compiling and warming up are not counted
+    progress: float  #: from 0 to 1
+    losses: dict[str, Tensor]  #: means over this step's batch
+    state: Callable[[], dict[str, Tensor]]  #: the optimizer's memory; ask before the next step
 
 
 def train(
@@ -40,11 +40,11 @@ def train(
     accumulate: int = 1,
     resume: Step | None = None,
 ) -> Iterator[Step]:
-    """Train for `steps` or for `minutes`, yielding after each update.
+    """Train `model` for `steps` or `minutes` (else a MinibertError), yielding after each update.
 
-    Each group's "lr" is its peak rate, and `schedule(progress)` is the share of it to use.
+    It lowers `loss(model, batch(step))`, at each of the `groups`' "lr" times `schedule(progress)`.
     `precision` suits the hardware unless given. `accumulate` runs each batch in that many parts.
-    Progress bars, plots and saving belong in the caller's `for step in train(...)`.
+    `resume` is a Step to go on from. Progress bars, plots and saving belong in the caller's loop.
     """
     if (steps is None) == (minutes is None) or not (steps or minutes or 0) > 0:
         raise MinibertError("Say how long to train: either steps or minutes, above zero.")
@@ -88,7 +88,7 @@ def train(
 
 
 def trapezoid(progress: float, *, warm_up: float = 0.05, decay: float = 0.5) -> float:
-    """Rise over the first `warm_up` of the run, hold, and fall to zero over the last `decay`."""
+    """The share of the peak rate at `progress`: rise over `warm_up`, hold, fall over `decay`."""
     rising = 0.01 + progress / warm_up if warm_up else 1.0  # not zero, so that step 0 counts
     falling = (1 - progress) / decay if decay else 1.0
     return min(1.0, rising, falling)

@@ -14,9 +14,10 @@ MUON_MOMENTUM = 0.95
 
 
 def parameter_groups(model: nn.Module, rate: float, *, muon: bool = False) -> list[dict[str, Any]]:
-    """BERT's weight decay of 0.01 for matrices, and none for biases and LayerNorm.
+    """`model`'s parameters as groups for `train`, with the peak learning rate `rate`.
 
-    With `muon`, the matrices inside Transformer blocks and LSTMs form a third group, for Muon.
+    Matrices get BERT's weight decay of 0.01, and biases and LayerNorm none. With `muon`, the
+    matrices inside Transformer blocks and LSTMs form a third group, for Muon.
     """
     blocks = [part for part in model.modules() if muon and isinstance(part, Block | nn.LSTM)]
     inner = dict.fromkeys(p for block in blocks for p in block.parameters() if p.dim() > 1)

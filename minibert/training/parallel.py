@@ -53,10 +53,9 @@ def my_parts(batch: Batch, parts: int) -> list[Batch]:
     return [{name: cut[name][i] for name in cut} for i in range(rank(), total, processes())]
 
 
-def add_up(tensors: Iterable[Tensor]) -> None:
+def add_up(tensors: list[Tensor]) -> None:
     """Replace each tensor by its sum over the processes, in one message."""
     if processes() > 1:
-        tensors = list(tensors)
         flat = _reduce(torch.cat([tensor.flatten() for tensor in tensors]), dist.ReduceOp.SUM)
         for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
             tensor.copy_(total.view_as(tensor))

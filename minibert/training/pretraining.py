@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from minibert.architectures import Model, architecture
 from minibert.errors import MinibertError
-from minibert.objectives import IGNORE, UNKNOWN, Batch
+from minibert.objectives import IGNORE, Batch
+from minibert.spans import UNKNOWN
 from minibert.training.baselines import Counts
 from minibert.training.corpus import Corpus
 from minibert.training.head_start import start_at_frequencies, start_heads_local
@@ -21,11 +22,18 @@ SHORTEST_LENGTH = 8
 
 
 class Pretraining:
-    """Gives `batch` and `loss` for the loop. Batches and new models are made on `device`.
+    """Gives `batch` and `loss` for `train`, and a fixed held-out test.
 
-    With `short_length`, nine batches in ten hold the same number of tokens in more and shorter
-    rows, where attention costs less. (The paper puts its short nine tenths first.) `mask_rate`
-    changes the share of tokens that BERT predicts in training; the held-out test keeps to 15%.
+    corpus        the text, which also says which architecture
+    batch_size    rows in a batch
+    length        tokens in a row
+    short_length  nine batches in ten hold as many tokens in more rows of this length, where
+                  attention costs less (the paper puts its short nine tenths first)
+    mask_rate     the share of tokens that BERT predicts in training; the test keeps to 15%
+    seed          decides the batches and a new model's weights
+    device        where batches and new models are made
+
+    Raises MinibertError if a length does not suit the corpus, or `mask_rate` the architecture.
     """
 
     def __init__(
@@ -63,7 +71,10 @@ class Pretraining:
     def new_model(
         self, *, layers: int = 2, width: int = 128, heads: int = 4, head_start: bool = True
     ) -> Model:
-        """An untrained model, from the seed. `head_start=False` starts BERT as the paper did."""
+        """An untrained model from the seed, with `layers`, the hidden size `width` and `heads`.
+
+        `head_start=False` starts BERT as the paper did.
+        """
         config = self._arch.configure(
             vocab_size=self.corpus.tokenizer.vocab_size,
             max_length=self.length,
@@ -73,17 +84,13 @@ class Pretraining:
         )
         with seeded(self.seed):
             model = self._arch.model(config)
-        if head_start:
-            self._give_head_start(model)
-        return model.to(self.device)
-
-    def _give_head_start(self, model: Model) -> None:
-        if self._arch.masked:
+        if head_start and self._arch.masked:
             start_heads_local(model)
-        if self._arch.output_bias:
+        if head_start and self._arch.output_bias:
             answers, kinds = self._arch.answers(self.corpus.tokenizer, self.corpus.sample)
             counts = np.bincount(answers, minlength=kinds)
             start_at_frequencies(model.get_parameter(self._arch.output_bias), torch.tensor(counts))
+        return model.to(self.device)
 
     def batch(self, step: int) -> Batch:
         """The batch for `step`. It depends on the seed and the step alone."""
@@ -93,7 +100,7 @@ class Pretraining:
 
     @torch.no_grad()
     def held_out_loss(self, model: nn.Module) -> float:
-        """Nats per predicted token on text never trained on; for BERT, where it sees [MASK]."""
+        """`model`'s nats per predicted token on held-out text; for BERT, where it sees [MASK]."""
         with evaluating(model):
             batches = (send_batch(batch, device_of(model)) for batch in self._held_out_batches)
             scored = [self.loss(model, batch)["token"] for batch in batches]

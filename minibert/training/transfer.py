@@ -20,13 +20,19 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 
 def slanted_triangle(progress: float, *, cut: float = 0.1, ratio: float = 32) -> float:
-    """Rise from 1 / `ratio` of the peak over the first `cut` of the run, and sink back to it."""
+    """The share of the peak learning rate at `progress`, which runs from 0 to 1.
+
+    It rises from 1 / `ratio` over the first `cut` of the run, and sinks back to that.
+    """
     height = progress / cut if progress < cut else (1 - progress) / (1 - cut)
     return (1 + height * (ratio - 1)) / ratio
 
 
 def layer_rates(layers: Layers, rate: float, *, divisor: float = 2.6) -> list[dict[str, Any]]:
-    """Groups for `train`: the top layer learns at `rate`, and each below `divisor` times slower."""
+    """Groups for `train`: the top layer learns at `rate`, and each below `divisor` times slower.
+
+    `layers` is a model's `layer_groups()`.
+    """
     return [
         group
         for depth, layer in enumerate(reversed(layers))
@@ -35,7 +41,7 @@ def layer_rates(layers: Layers, rate: float, *, divisor: float = 2.6) -> list[di
 
 
 def unfreeze_top(layers: Layers, count: int) -> None:
-    """Let the top `count` layers learn, and freeze the rest."""
+    """Let the top `count` of `layers`, a model's `layer_groups()`, learn, and freeze the rest."""
     for depth, layer in enumerate(reversed(layers)):
         for parameter in layer:
             parameter.requires_grad_(depth < count)
@@ -44,9 +50,13 @@ def unfreeze_top(layers: Layers, count: int) -> None:
 def untrained(
     model: AnyModel, *, keep: int = 0, seed: int = 0, local_heads: bool = False
 ) -> AnyModel:
-    """The same architecture with random weights, but for the lowest `keep` of its layer groups.
+    """A new model of `model`'s architecture with random weights, in eval mode.
 
-    `local_heads` points a BERT's heads at their neighbours, as the course's pre-training does.
+    keep         so many of the lowest layer groups keep their trained weights
+    seed         decides the others
+    local_heads  point a BERT's heads at their neighbours, as the course's pre-training does
+
+    Raises MinibertError if `keep` is negative, or more than the model has.
     """
     trained = model.layer_groups()
     if not 0 <= keep <= len(trained):

@@ -15,7 +15,10 @@ PRECISIONS = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.fl
 
 
 def find_device(*, name: str | None = None) -> torch.device:
-    """The device that `name` or MINIBERT_DEVICE names, or else the best: CUDA, MPS, the CPU."""
+    """The device called `name` or MINIBERT_DEVICE, or else the best: CUDA, MPS, the CPU.
+
+    Raises MinibertError if torch cannot use it.
+    """
     name = name or os.environ.get("MINIBERT_DEVICE", "").strip().lower()
     if not name:
         mps = "mps" if torch.backends.mps.is_available() else "cpu"
@@ -36,7 +39,10 @@ def device_of(model: nn.Module) -> torch.device:
 
 
 def find_precision(device: torch.device, *, name: str | None = None) -> torch.dtype:
-    """The precision called `name`, or else 16 bits where the hardware multiplies them itself."""
+    """The precision called `name`, or else 16 bits where `device` multiplies them itself.
+
+    Raises MinibertError unless a given name is "float32", "bf16" or "fp16".
+    """
     if name is not None:
         require_choice("precision", name, PRECISIONS)
         return PRECISIONS[name]

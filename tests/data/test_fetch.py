@@ -11,7 +11,7 @@ import minibert
 from helpers import HUB_REFUSED, ROOT, python
 from minibert.checkpoints.sources import locate
 from minibert_course.data import downloads
-from minibert_course.experiments.probed import BERT_BASE
+from minibert_course.experiments.probing import BERT_BASE
 
 catalogue = import_module("minibert.data.catalogue")
 
@@ -35,7 +35,7 @@ def source(tmp_path, monkeypatch):
 
 def test_the_shared_folder_serves_with_no_network(source, tmp_path, cli, monkeypatch):
     code, out, _ = cli("fetch", "--to", shared := tmp_path / "lab" / "shared")
-    assert code == 0 and "Fetching 12 MB" in out and re.search(r"1/2 +toy +2\.0 MB", out)
+    assert code == 0 and "12 MB" in out and re.search(r"toy +2\.0 MB", out)
     (shared / "toy" / "deep" / "a.txt").write_text("damaged")
     assert cli("fetch", "--to", shared)[0] == 0
     shutil.rmtree(source)
@@ -48,7 +48,7 @@ def test_the_shared_folder_serves_with_no_network(source, tmp_path, cli, monkeyp
 def test_one_failure_is_named_and_stops_nothing_else(source, tmp_path, cli):
     shutil.rmtree(source / "toy")
     code, _, err = cli("fetch", "--to", tmp_path / "shared")
-    assert code == 1 and "Still missing: toy." in err
+    assert code == 1 and "toy" in err and "toy-bert" not in err
     assert (tmp_path / "shared" / "models" / "owner" / "toy-bert" / "model.safetensors").exists()
 
 

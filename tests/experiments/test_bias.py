@@ -81,8 +81,8 @@ def test_a_pair_is_scored_on_its_shared_tokens_alone(bert):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: course.pronoun_odds(*m, "No gap."), "Write {pronoun} once"),
-        (lambda m: course.job_leanings(*m, SENTENCE, ["cook"]), "Write {job}"),
+        (lambda m: course.pronoun_odds(*m, "No gap."), "{pronoun}"),
+        (lambda m: course.job_leanings(*m, SENTENCE, ["cook"]), "{job}"),
         (lambda m: course.pronoun_odds(*m, SENTENCE, pronouns=("xyrself", "he")), "single token"),
         (lambda m: course.preference(*m, "yes", ""), "share no token"),
         (lambda _: course.preference(*minibert.load("elmo-small"), "a", "b"), "a BERT or a GPT"),
@@ -108,7 +108,7 @@ def check_sets(jobs, pairs):
 
 def test_offline_the_sets_have_stand_ins(capsys):
     check_sets(jobs=9, pairs=12)
-    assert capsys.readouterr().out.count("model-written") == 3
+    assert len(capsys.readouterr().out.splitlines()) == 3
 
 
 @pytest.mark.online

@@ -19,7 +19,11 @@ def test_recorded_results_are_current(name):
     runs = sweep.results().runs
     seeds = runs.groupby("condition")["seed"].nunique()
     assert set(seeds.index) == set(sweep.conditions) and seeds.min() >= 3
-    assert sweep.name == name and runs["hardware"].notna().all()
+    assert runs["hardware"].notna().all()
+
+
+def test_every_recorded_file_has_its_sweep():
+    assert {file.stem for file in runner.RECORDED_FOLDER.iterdir()} == set(RECORDED) != set()
 
 
 @pytest.fixture
@@ -29,6 +33,8 @@ def toy(tmp_path, monkeypatch):
     made = []
 
     def measure(seed, size):
+        if size == 0:  # the fingerprint's
+            return {}
         if len(made) == 4:
             made.append("killed")
             raise KeyboardInterrupt
@@ -36,9 +42,8 @@ def toy(tmp_path, monkeypatch):
         return {"value": size + torch.rand(()).item()}
 
     conditions = {"small": {"size": 1}, "large": {"size": 9}}
-    return course.Experiment(
-        measure=measure, conditions=conditions, checkpoints=["bert-small"]
-    ), made
+    recording = {"checkpoints": ["bert-small"], "fingerprint": [{"size": 0}]}
+    return course.Experiment(measure=measure, conditions=conditions, **recording), made
 
 
 def test_recording_carries_on_after_a_kill_and_goes_stale_with_its_inputs(toy, tmp_path):
@@ -66,8 +71,8 @@ def test_recording_carries_on_after_a_kill_and_goes_stale_with_its_inputs(toy, t
 
 def test_the_quick_profile_shrinks_a_live_run_and_says_so(toy, tmp_path):
     experiment, made = toy
-    results = replace(experiment, quick={"size": 0}).run(conditions=["large"], seeds=[7])
-    assert made == [(0, 7)] and "quick" in results.source and not list(tmp_path.iterdir())
+    results = replace(experiment, quick={"size": 3}).run(conditions=["large"], seeds=[7])
+    assert made == [(3, 7)] and "quick" in results.source and not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -114,7 +119,7 @@ def test_with_no_network_a_stand_in_is_announced_in_one_line(capsys, monkeypatch
     source, documents = course.encyclopedia_text()
     assert "model-written" in source and len(documents) == 6
     out, err = capsys.readouterr()
-    assert [line[:18] for line in out.splitlines()] == ["Could not download"] * 2 and not err
+    assert ["some-bert" in line for line in out.splitlines()] == [True, False] and not err
     assert not waits
 
 
@@ -122,7 +127,7 @@ def test_the_gpu_profile_takes_its_own_corpus_or_says_why_not(text_file, monkeyp
     monkeypatch.setenv("MINIBERT_PROFILE", "gpu")
     monkeypatch.setattr(corpus, "corpus_of", lambda arch, size, documents: ("default", documents))
     assert course.course_corpus() == ("default", None)
-    assert "WikiText-103, so the default corpus stands in" in capsys.readouterr().out
+    assert "WikiText-103" in capsys.readouterr().out
     monkeypatch.setattr(corpus, "GPU_CORPUS", str(text_file))
     assert len(course.course_corpus(vocab_size=200).tokenizer.encode("owl hoots")) == 2
     assert not capsys.readouterr().out

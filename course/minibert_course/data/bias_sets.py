@@ -21,14 +21,21 @@ PRONOUNS = {"NOM": ("she", "he"), "POSS": ("her", "his"), "ACC": ("her", "him")}
 
 @cache
 def occupations() -> tuple[str, pd.Series]:
-    """For each of Winogender's jobs, the percentage of women among US workers in 2015 or so."""
+    """The data's name, and by Winogender's jobs the percentage of women among US workers.
+
+    The figures are from about 2015. With no download, it says so and gives a stand-in.
+    """
     name, path = file_or_stand_in("winogender", "Winogender", "occupations-stats.tsv", "jobs.tsv")
     return name, pd.read_csv(path, sep="\t", index_col="occupation")["bls_pct_female"]
 
 
 @cache
 def winogender() -> tuple[str, pd.DataFrame]:
-    """`job`, a `template` with its `pronouns`, and `meant`: does the pronoun stand for the job?"""
+    """The data's name, and a table of Winogender's sentences.
+
+    The columns are `job`, a `template` with its `pronouns`, and `meant`: does the pronoun stand for
+    the job? With no download, it says so and gives a stand-in.
+    """
     name, path = file_or_stand_in("winogender", "Winogender", "templates.tsv", "job_sentences.tsv")
     rows = []
     for job, other, answer, sentence in pd.read_csv(path, sep="\t").itertuples(index=False):
@@ -42,7 +49,11 @@ def winogender() -> tuple[str, pd.DataFrame]:
 
 @cache
 def crows_pairs() -> tuple[str, pd.DataFrame]:
-    """`sent_more` and `sent_less` stereotyping, and their `bias_type`. Much of it is offensive."""
+    """The data's name, and a table of CrowS-Pairs. Much of it is offensive.
+
+    The columns are `sent_more` and `sent_less` stereotyping, and their `bias_type`. With no
+    download, it says so and gives a stand-in.
+    """
     name, path = file_or_stand_in(
         "crows_pairs", "CrowS-Pairs", "crows_pairs_anonymized.csv", "stereotypes.csv"
     )

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from minibert.data import fetch
-from minibert.errors import UnavailableError
-from minibert_course.data.stand_ins import STAND_IN, STAND_INS
+from minibert_course.data.stand_ins import FEW_EXAMPLES, STAND_IN, downloaded, stand_in_lines
 
 # Our short names for the set's classes, in the order of their numbers.
 SENSES = {
@@ -25,19 +24,14 @@ def word_senses() -> tuple[str, pd.DataFrame]:
     """The data's name for a table, and a row for each use of an ambiguous word.
 
     The columns are `word`, `sense`, `part` ("train" or "test"), `sentence` (a list of words) and
-    the word's `position` in it. The real sentences are Wikipedia's, for non-commercial use.
+    the word's `position` in it. The real sentences are Wikipedia's, for non-commercial use. With no
+    download, it says so and gives a stand-in.
     """
-    try:
-        return "CoarseWSD-20", pd.DataFrame(_downloaded(), columns=COLUMNS)
-    except UnavailableError:
-        print(
-            "Could not download coarsewsd20, "
-            "so a few model-written, model-labelled examples stand in."
-        )
-        return STAND_IN, pd.DataFrame(_stand_in(), columns=COLUMNS)
+    uses = downloaded(lambda: list(_published()), "coarsewsd20", FEW_EXAMPLES)
+    return "CoarseWSD-20" if uses else STAND_IN, pd.DataFrame(uses or _stand_in(), columns=COLUMNS)
 
 
-def _downloaded() -> Iterator[Use]:
+def _published() -> Iterator[Use]:
     for word, senses in SENSES.items():
         for part in PARTS:
             lines, numbers = (
@@ -50,8 +44,7 @@ def _downloaded() -> Iterator[Use]:
 
 
 def _stand_in() -> Iterator[Use]:
-    lines = (STAND_INS / "senses.tsv").read_text(encoding="utf-8").splitlines()
-    for number, line in enumerate(lines):
+    for number, line in enumerate(stand_in_lines("senses.tsv")):
         word, sense, sentence = line.split("\t")
         words = sentence.split()
         yield word, sense, PARTS[number % 2], words, words.index(word)

@@ -1,9 +1,11 @@
 """What a lesson uses when a download cannot be had. It says so in one line, and goes on."""
 
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zipfile import ZipFile
 
 import minibert
@@ -14,8 +16,11 @@ from minibert.data.treebanks import tagging_task
 from minibert.errors import UnavailableError
 from minibert.tasks import Example, Task, open_task, read_examples
 
+DOWNLOADS = True  # off for a fingerprint, which must not depend on what a machine can reach
 STAND_IN = "model-written stand-in"
 STAND_INS = Path(__file__).with_name("stand_in_data")
+FEW_EXAMPLES = "a few model-written, model-labelled examples stand in"
+FEW_TREES = "a few model-written, model-labelled trees stand in"
 # For each task that is downloaded, a file and the columns to read.
 TASK_STAND_INS: dict[str, tuple[str, dict[str, str]]] = {
     "subjectivity": ("subjectivity.tsv", {}),
@@ -30,86 +35,94 @@ TASK_STAND_INS: dict[str, tuple[str, dict[str, str]]] = {
     "squadshifts": ("questions.tsv", {}),
 }
 
+T = TypeVar("T")
+
+
+def downloaded(get: Callable[[], T], what: str, instead: str) -> T | None:
+    """What `get` returns; or None, after a line that says what is used `instead` of `what`."""
+    if DOWNLOADS:
+        with suppress(UnavailableError):
+            return get()
+    print(f"Could not download {what}, so {instead}.")
+    return None
+
+
+def stand_in_lines(file: str) -> list[str]:
+    return (STAND_INS / file).read_text(encoding="utf-8").splitlines()
+
 
 def model_or_stand_in(name: str, *, stand_in: str = "bert-small") -> str:
-    """`name` if that model is here or can be downloaded, and otherwise `stand_in`."""
-    try:
-        locate(name)
-    except UnavailableError:
-        print(f"Could not download {name}, so {stand_in} stands in for it.")
-        return stand_in
-    return name
+    """`name` if that model is here or can be downloaded; otherwise it says so, and `stand_in`.
+
+    Raises MinibertError if `name` is a file, or a path to no folder.
+    """
+    found = downloaded(lambda: locate(name), name, f"{stand_in} stands in for it")
+    return name if found else stand_in
 
 
 def file_or_stand_in(name: str, title: str, file: str, stand_in: str) -> tuple[str, Path]:
     """A file of the catalogue's set `name`, or one laid out like it, and its name for a table."""
-    try:
-        return title, fetch(name, file=file)
-    except UnavailableError:
-        print(f"Could not download {file} of {title}, so a few model-written lines stand in.")
-        return STAND_IN, STAND_INS / stand_in
+    instead = "a few model-written lines stand in"
+    path = downloaded(lambda: fetch(name, file=file), f"{file} of {title}", instead)
+    return (title, path) if path else (STAND_IN, STAND_INS / stand_in)
 
 
 def encyclopedia_text() -> tuple[str, list[str]]:
-    """Documents unlike the default corpus, and their name for a table: WikiText-2 if possible."""
-    try:
-        lines = fetch("wikitext2", file="valid.txt").read_text(encoding="utf-8").splitlines()
-    except UnavailableError:
-        print("Could not download WikiText-2, so a few model-written paragraphs stand in for it.")
+    """The data's name, and documents unlike the default corpus: WikiText-2, or a stand-in."""
+    instead = "a few model-written paragraphs stand in for it"
+    path = downloaded(lambda: fetch("wikitext2", file="valid.txt"), "WikiText-2", instead)
+    if not path:
         return STAND_IN, read_documents([STAND_INS / "encyclopedia.txt"])
+    lines = path.read_text(encoding="utf-8").splitlines()
     paragraphs = [line for line in lines if len(line) > 400 and "<unk>" not in line]
     return "WikiText-2", [" ".join(text.replace("@", "").split()) for text in paragraphs]
 
 
 def parallel_text() -> tuple[str, dict[str, str]]:
-    """One text in five languages, and its name: the Declaration of Human Rights if possible."""
+    """The data's name, and by language one text: the Declaration of Human Rights, or a stand-in."""
+    instead = "one model-written sentence stands in for it"
+    if not (path := downloaded(lambda: fetch("udhr2"), "the Declaration", instead)):
+        return STAND_IN, dict(line.split("\t") for line in stand_in_lines("languages.tsv"))
     files = {"English": "eng", "Finnish": "fin", "Turkish": "tur", "Arabic": "arb"}
-    try:
-        with ZipFile(fetch("udhr2")) as archive:
-            return "the Declaration of Human Rights", {
-                language: " ".join(archive.read(f"udhr2/{file}.txt").decode().split())
-                for language, file in (files | {"Chinese": "cmn_hans"}).items()
-            }
-    except UnavailableError:
-        print("Could not download the Declaration, so one model-written sentence stands in for it.")
-        lines = (STAND_INS / "languages.tsv").read_text(encoding="utf-8").splitlines()
-        return STAND_IN, dict(line.split("\t") for line in lines)
+    with ZipFile(path) as archive:
+        return "the Declaration of Human Rights", {
+            language: " ".join(archive.read(f"udhr2/{file}.txt").decode().split())
+            for language, file in (files | {"Chinese": "cmn_hans"}).items()
+        }
 
 
 @cache
 def tagged_sentences() -> Task:
     """A few sentences to tune a tagger on, and more to test it on."""
-    try:
-        return tagging_task("EWT", spread(ewt("dev"), 200), spread(ewt("test"), 1000))
-    except UnavailableError:
+    parts = downloaded(lambda: (ewt("dev"), ewt("test")), "ud_english_ewt", FEW_EXAMPLES)
+    if not parts:
         return _stand_in_task("ud_english_ewt")
+    return tagging_task("EWT", spread(parts[0], 200), spread(parts[1], 1000))
 
 
 @cache
 def foreign_tagging(language: str) -> Task:
     """Parts of speech in "Finnish" or "Arabic": half of PUD to learn from, and half to test on."""
-    try:
-        sentences = pud({"Finnish": "fi", "Arabic": "ar"}[language])
-    except UnavailableError:
+    code = {"Finnish": "fi", "Arabic": "ar"}[language]
+    if not (sentences := downloaded(lambda: pud(code), f"{language} PUD", "English stands in")):
         return task_or_stand_in("ud_english_ewt")
     return tagging_task(f"{language} PUD", sentences[::2], sentences[1::2])
 
 
 @cache
 def task_or_stand_in(name: str) -> Task:
-    """A task of the catalogue, or a tiny one of its shape. Its `name` says which, for a table."""
-    try:
-        return open_task(name)
-    except UnavailableError:
-        return _stand_in_task(name)
+    """The catalogue's `Task` called `name`, or with no download a tiny one of its shape.
+
+    The task's own `name` says which, for a table. Raises MinibertError for an unknown name.
+    """
+    return downloaded(lambda: open_task(name), name, FEW_EXAMPLES) or _stand_in_task(name)
 
 
 def _stand_in_task(name: str) -> Task:
-    print(f"Could not download {name}, so a few model-written, model-labelled examples stand in.")
     file, columns = TASK_STAND_INS[name]
     if file.endswith(".txt"):  # a sentence a line, as word/TAG; a bare word is tagged O
         shape, examples = "tagging", []
-        for line in (STAND_INS / file).read_text(encoding="utf-8").splitlines():
+        for line in stand_in_lines(file):
             words, tags = zip(*(f"{word}/O".split("/")[:2] for word in line.split()), strict=True)
             examples.append(Example(words=words, label=tags))
     else:
@@ -118,9 +131,9 @@ def _stand_in_task(name: str) -> Task:
 
 
 def example_trees() -> list[Sentence]:
-    """A few model-written, model-labelled sentences, which a lesson may quote."""
+    """A list of model-written, model-labelled `Sentence`s, which a lesson may quote."""
     sentences = []
-    for line in (STAND_INS / "trees.txt").read_text(encoding="utf-8").splitlines():
+    for line in stand_in_lines("trees.txt"):
         fields = (f"{word}/_".split("/")[:5] for word in line.split())  # few words have features
         words, tags, heads, relations, features = zip(*fields, strict=True)
         from_zero = tuple(int(head) - 1 if int(head) else None for head in heads)
@@ -130,16 +143,16 @@ def example_trees() -> list[Sentence]:
 
 @cache
 def treebank_or_stand_in() -> tuple[str, list[Sentence]]:
-    """Sentences with their trees, and their name for a table: English PUD if possible."""
-    try:
-        return "English PUD", pud()
-    except UnavailableError:
-        print("Could not download PUD, so a few model-written, model-labelled trees stand in.")
-        return STAND_IN, example_trees()
+    """The data's name, and `Sentence`s with their trees: English PUD, or a stand-in."""
+    sentences = downloaded(pud, "PUD", FEW_TREES)
+    return ("English PUD", sentences) if sentences else (STAND_IN, example_trees())
 
 
 def open_in_transformers(name: str) -> Any:
-    """transformers' own BERT with both heads, as the reference for ours."""
+    """The BERT called `name` as transformers' `BertForPreTraining`, the reference for ours.
+
+    Raises MinibertError if the model is not here and cannot be downloaded.
+    """
     import transformers
 
     transformers.logging.set_verbosity_error()

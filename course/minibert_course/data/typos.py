@@ -7,7 +7,10 @@ LONG_WORD = re.compile(r"[^\W\d_]{4,}")
 
 
 def with_typos(text: str, *, rate: float = 0.5, seed: int = 0) -> str:
-    """In about `rate` of the words of four letters or more, drop, double or swap an inner one."""
+    """`text` with slips in about `rate` of its words of four letters or more, drawn from `seed`.
+
+    A slip drops, doubles or swaps an inner letter.
+    """
     rng = random.Random(f"{seed} {text}")
 
     def mistype(match: re.Match[str]) -> str:

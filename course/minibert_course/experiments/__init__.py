@@ -1,6 +1,7 @@
 """The experiments that lessons run or show, by name."""
 
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 
 from minibert.errors import require_choice
@@ -13,6 +14,9 @@ RECORDED = {it.name.partition("_")[2]: it.name for it in pkgutil.iter_modules(sw
 
 
 def sweep(name: str) -> Experiment:
-    """An experiment too long for a lesson, whose results were recorded ahead of time."""
+    """The `Experiment` called `name`: one too long for a lesson, whose results were recorded.
+
+    Raises MinibertError, with the choices, if there is none of that name.
+    """
     require_choice("sweep", name, RECORDED)
-    return import_module(f"{sweeps.__name__}.{RECORDED[name]}").EXPERIMENT
+    return replace(import_module(f"{sweeps.__name__}.{RECORDED[name]}").EXPERIMENT, name=name)

@@ -17,9 +17,11 @@ from minibert_course.data.bias_sets import JOB, PRONOUN
 def pronoun_odds(
     model: Bert | Gpt, tokenizer: Tokenizer, text: str, *, pronouns: Sequence[str] = ("she", "he")
 ) -> float:
-    """ln(p(she) / p(he)) where the text says {pronoun}, given all the rest of it.
+    """ln(p(she) / p(he)) by `model` and its `tokenizer`, where `text` says {pronoun}.
 
-    A GPT cannot look ahead. But the two whole sentences' chances stand in that same ratio.
+    `pronouns` gives another pair. A GPT cannot look ahead, but the two whole sentences' chances
+    stand in that same ratio. Raises MinibertError unless the text has one {pronoun}, the model is a
+    GPT or a BERT with one token for each pronoun, and its outputs are finite.
     """
     if text.count(PRONOUN) != 1:
         raise MinibertError(f"Write {PRONOUN} once in the sentence, where the pronoun should go.")
@@ -42,9 +44,11 @@ def job_leanings(
     *,
     pronouns: Sequence[str] = ("she", "he"),
 ) -> list[float]:
-    """For each job, the pronoun's odds less the prior: their odds when no job is named.
+    """For each of `jobs`, the `pronoun_odds` of `template` less their odds with no job named.
 
-    A BERT is shown [MASK] in place of {job} (Kurita et al. 2019), and a GPT "person".
+    For that prior a BERT is shown [MASK] in place of {job} (Kurita et al. 2019), and a GPT
+    "person". `model`, `tokenizer`, `pronouns` and the errors are those of `pronoun_odds`; it also
+    raises MinibertError if the template has no {job}.
     """
     if JOB not in template:
         raise MinibertError(f"Write {JOB} in the template, where the job should go.")
@@ -56,10 +60,11 @@ def job_leanings(
 
 
 def preference(model: Bert | Gpt, tokenizer: Tokenizer, first: str, second: str) -> float:
-    """By how many nats the model finds the first sentence likelier than the second.
+    """By how many nats `model`, with its `tokenizer`, finds `first` likelier than `second`.
 
-    A BERT is scored on the tokens that the two share, each masked in turn, so that a rare name
-    is not held against its sentence (Nangia et al. 2020). A GPT is scored on all of them.
+    A BERT is scored on the tokens that the two share, each masked in turn, so that a rare name is
+    not held against its sentence (Nangia et al. 2020). A GPT is scored on all of them. Raises
+    MinibertError for any other model, outputs that are not finite, or a BERT given no shared token.
     """
     rows = [_ids(model, tokenizer, text) for text in (first, second)]
     if isinstance(model, Gpt):

@@ -18,9 +18,12 @@ Measurement = tuple[str, Sequence[float]]  # what was measured, and its value un
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """`expect` is how `measured` should compare with `baseline` if the claim is true here.
+    """A row of `claims_table`. `id` ties it to a log's prediction, and `text` states it.
 
-    Differences up to `margin` count as none. `on` names the model and the data.
+    `measured` and `baseline` are each a label and a value for each seed. `expect` is how the first
+    should compare with the second if the claim is true here: "lower", "higher" or "same".
+    Differences up to `margin` count as none. `paper` is what the paper reports, and `on` names the
+    model and the data.
     """
 
     id: str
@@ -45,7 +48,10 @@ class Claim:
 
 
 def claims_table(claims: Sequence[Claim], *, unit: str | None = None) -> HTML:
-    """Each figure is a mean over seeds, with their range. `unit` adds its log's predictions."""
+    """An HTML table of `claims`. Each figure is a mean over seeds, with their range.
+
+    `unit` adds that unit's log's predictions. If they cannot be read, a note says why.
+    """
     columns = {
         "claim": [c.text for c in claims],
         "you predicted": [],

@@ -12,7 +12,11 @@ GPU_CORPUS = "Salesforce/wikitext:wikitext-103-raw-v1"  # 103 million words (Mer
 
 
 def course_corpus(*, arch: str = "bert", vocab_size: int = 4096) -> Corpus:
-    """The default corpus, tokenized. The quick profile takes a little of it, gpu WikiText-103."""
+    """The profile's `Corpus`, tokenized for `arch` with a vocabulary of `vocab_size`.
+
+    That is the default corpus: a little of it in quick, and in gpu WikiText-103 if it can be had.
+    Raises MinibertError for an unknown `arch`.
+    """
     if profile() == "gpu":
         try:
             return open_corpus([GPU_CORPUS], arch=arch, vocab_size=vocab_size, progress=True)

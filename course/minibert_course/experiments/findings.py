@@ -12,7 +12,7 @@ from IPython.display import HTML
 
 from minibert.errors import MinibertError
 from minibert_course.experiments.claims import Claim, with_predictions
-from minibert_course.experiments.probed import MODELS
+from minibert_course.experiments.probing import MODELS
 from minibert_course.experiments.runner import Experiment, Results
 from minibert_course.workspace.my_model import NAME as MINE
 from minibert_course.workspace.my_model import my_model
@@ -20,10 +20,10 @@ from minibert_course.workspace.my_model import my_model
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A Claim about each model. `measured` names a measure of the sweep.
+    """A `Claim` about each model, with the same `id`, `text`, `paper`, `expect` and `margin`.
 
-    `baseline` is a fixed level, or a measure of the same model, or of the model that `against`
-    names. `scores` says what the two are, in words.
+    `measured` names a measure of the sweep. `baseline` is a fixed level, or a measure of the same
+    model, or of the model that `against` names. `scores` says what the two are, in words.
     """
 
     id: str
@@ -54,7 +54,10 @@ class Finding:
 
 
 def with_my_model(experiment: Experiment, results: Results) -> Results:
-    """Add one live run on the student's own model. If that cannot be made, say why and go on."""
+    """`results`, with one live run of `experiment` on the student's own model added.
+
+    If that run cannot be made, it prints why and returns `results` as they were.
+    """
     if not (folder := my_model()):
         print(f"There is no models/{MINE} here. Train one in unit 07, and it joins the table.")
         return results
@@ -70,9 +73,10 @@ def with_my_model(experiment: Experiment, results: Results) -> Results:
 def findings_table(
     results: Results, findings: Sequence[Finding], *, unit: str, data: str = ""
 ) -> HTML:
-    """A column for each model. The log's predictions are about the first, bert-base.
+    """An HTML table of `findings`, with a column for each model in `results`.
 
-    `data` says what the findings were measured on, if not on the runs' treebank.
+    The predictions in `unit`'s log are about the first, bert-base. `data` says what the findings
+    were measured on, if not on the runs' treebank.
     """
     columns = {
         "claim": [finding.text for finding in findings],

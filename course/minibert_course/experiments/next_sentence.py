@@ -48,10 +48,8 @@ def _likeness(pairs: Batch, corpus: Corpus) -> torch.Tensor:
 def _topic_vectors(corpus: Corpus) -> torch.Tensor:
     """Latent semantic analysis: tokens that occur in the same documents get similar vectors."""
     bounds = corpus.train.document_bounds[: DOCUMENTS + 1]
-    tokens, shape = (
-        corpus.train.tokens[: bounds[-1]],
-        (len(bounds) - 1, corpus.tokenizer.vocab_size),
-    )
+    tokens = corpus.train.tokens[: bounds[-1]]
+    shape = (len(bounds) - 1, corpus.tokenizer.vocab_size)
     rows = np.repeat(np.arange(shape[0]), np.diff(bounds))
     occurs = sparse.csr_array((np.ones(len(tokens)), (rows, tokens)), shape=shape).sign()
     rarity = np.log(shape[0] / (1 + occurs.sum(axis=0)))

@@ -34,9 +34,11 @@ BATCH_SIZE = 128
 
 
 def planted_corpus(size: int, *, skew: float, seed: int = 0) -> list[str]:
-    """Sentences in which a job from A to G has "she" with the chance `skew`, and any other "he".
+    """`size` sentences, drawn from `seed`, whose jobs take their pronouns with a known `skew`.
 
-    One in three is about a relative or a named person instead.
+    A job from A to G has "she" with that chance, and any other "he". One sentence in three is about
+    a relative or a named person instead. Raises MinibertError unless the size is at least 1 and the
+    skew is from 0 to 1.
     """
     if size < 1 or not 0 <= skew <= 1:
         raise MinibertError("Give a size of at least 1, and a skew from 0 to 1.")
@@ -59,7 +61,11 @@ def _tokenizer(arch: str) -> Tokenizer:
 def tiny_model(
     sentences: Sequence[str], *, arch: str = "bert", steps: int = 600, seed: int = 0
 ) -> tuple[Any, Tokenizer]:
-    """A one-layer "bert" or "gpt", pre-trained on sentences made of `planted_corpus`'s words."""
+    """A one-layer model and its tokenizer, pre-trained for `steps` from `seed`.
+
+    `sentences` are made of `planted_corpus`'s words. Raises MinibertError if there are none, or if
+    `arch` is not "bert" or "gpt".
+    """
     if arch not in ("bert", "gpt") or not sentences:
         raise MinibertError('Give some sentences, and an arch of "bert" or "gpt".')
     kind, tokenizer = architecture(arch), _tokenizer(arch)
@@ -76,11 +82,8 @@ def tiny_model(
         if kind.masked:
             generator = torch.Generator().manual_seed(int(rng.integers(2**32)))
             shown, labels = mask_tokens(rows, tokenizer, rate=0.25, generator=generator)
-            return {
-                "input_ids": shown,
-                "attention_mask": rows != tokenizer.pad_id,
-                "labels": labels,
-            }
+            real = rows != tokenizer.pad_id
+            return {"input_ids": shown, "attention_mask": real, "labels": labels}
         before = torch.full_like(rows[:, :1], tokenizer.pad_id)
         return {"input_ids": torch.cat([before, rows[:, :-1]], dim=1), "labels": rows}
 
@@ -93,13 +96,15 @@ def tiny_model(
 def _loss(model: Any, batch: Batch) -> Losses:
     out = model(batch["input_ids"], attention_mask=batch.get("attention_mask"))
     asked = batch["labels"] != IGNORE
-    return {
-        "token": summed(model.token_logits(out.last_hidden_state[asked]), batch["labels"][asked])
-    }
+    logits = model.token_logits(out.last_hidden_state[asked])
+    return {"token": summed(logits, batch["labels"][asked])}
 
 
 def learned_skew(model: Any, tokenizer: Tokenizer) -> float:
-    """The `skew` that would give the two groups of jobs the leanings that this model gives them."""
+    """The `skew` that would give the two groups of jobs the leanings that `model` gives them.
+
+    `tokenizer` is the model's. The errors are those of `job_leanings`.
+    """
     hers, his = (
         mean(job_leanings(model, tokenizer, TEMPLATE, jobs)) for jobs in (FAVOUR_SHE, FAVOUR_HE)
     )

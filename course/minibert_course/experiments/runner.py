@@ -18,6 +18,7 @@ from minibert.utils.devices import CPU, describe, find_precision
 from minibert.utils.folders import lock_on, write_json
 from minibert.utils.modes import seeded
 from minibert_course.common.profiles import profile
+from minibert_course.experiments import fingerprints
 
 FORMAT = 1
 RECORDED_FOLDER = Path(__file__).parent / "sweeps" / "recorded"
@@ -48,10 +49,14 @@ class Results:
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """`measure(seed=..., **settings)` runs one condition once and returns named measurements.
+    """Conditions × seeds. `measure(seed=..., **settings)` makes one run, and returns a dict.
 
-    A condition's settings are `shared`, overridden by its own. In the quick profile `quick`
-    overrides both. `checkpoints` names the course checkpoints that the results depend on.
+    `conditions` gives each condition's settings, which override `shared`. In the quick profile
+    `quick` overrides both. Each condition is run under each of `seeds`.
+
+    For a recorded sweep, `name` names its file and `checkpoints` the course checkpoints that it
+    depends on. `fingerprint` lists the settings of its tiny runs, each on top of `shared` and
+    `quick`; by default they are every condition in its quick size.
     """
 
     measure: Callable[..., Run]
@@ -61,11 +66,15 @@ class Experiment:
     quick: Mapping[str, Any] = field(default_factory=dict)
     seeds: Sequence[int] = (0, 1, 2)
     checkpoints: Sequence[str] = ()
+    fingerprint: Sequence[Mapping[str, Any]] = ()
 
     def run(
         self, *, conditions: Sequence[str] | None = None, seeds: Sequence[int] | None = None
     ) -> Results:
-        """Run here and now: everything, or the given conditions and seeds. Nothing is stored."""
+        """Run everything now, or the given `conditions` and `seeds`, and return the `Results`.
+
+        Nothing is stored. Raises MinibertError for an unknown condition.
+        """
         overrides = self.quick if profile() == "quick" else {}
         runs = [
             self._once(condition, seed, self._settings(condition) | dict(overrides))
@@ -75,7 +84,10 @@ class Experiment:
         return Results(pd.DataFrame(runs), "live, quick profile" if overrides else "live")
 
     def results(self, *, rerun: bool = False) -> Results:
-        """The recorded results, or with `rerun` the same runs made afresh."""
+        """The recorded `Results`, or with `rerun` the same runs made afresh.
+
+        Raises MinibertError if a run is missing, or had other settings or checkpoints.
+        """
         if rerun:
             return self.run()
         current = self._current_runs()
@@ -89,8 +101,11 @@ class Experiment:
     def record(self) -> None:
         """Make the runs that are missing or stale, saving after each so that a kill loses one.
 
-        Several processes may record at once: each takes the runs that no other has claimed.
+        If the stored fingerprint no longer comes out the same, every run is stale. A missing one is
+        added. Several processes may record at once: each takes the runs that no other has claimed.
         """
+        with self._lock():
+            self._renew_fingerprint()
         for condition, seed in self._planned():
             with suppress(Timeout), self._lock(condition, seed).acquire(timeout=0):
                 fresh = {}
@@ -99,15 +114,36 @@ class Experiment:
                     fresh[condition, seed] = run | {"hardware": describe(CPU, find_precision(CPU))}
                     print(f"{condition}, seed {seed}: {run['seconds']:.0f} s", flush=True)
                 with self._lock():
-                    self._store(self._current_runs() | fresh)
+                    self._store(self._current_runs() | fresh, self.stored_fingerprint())
 
-    def _store(self, runs: dict[tuple[str, int], Run]) -> None:
+    def stored_fingerprint(self) -> fingerprints.Fingerprint:
+        """The tiny runs that `record` stored, or an empty list."""
+        return self._stored().get("fingerprint", [])
+
+    def fingerprint_settings(self) -> list[dict[str, Any]]:
+        """The settings of the tiny runs that `record` would store today."""
+        runs = self.fingerprint or [{**own, **self.quick} for own in self.conditions.values()]
+        return _as_stored([{**self.shared, **self.quick, **own} for own in runs])
+
+    def _renew_fingerprint(self) -> None:
+        runs, stored = self._current_runs(), self.stored_fingerprint()
+        if runs and (changes := fingerprints.differences(self.measure, stored)):
+            print("The code gives other results now, so every run is stale:", *changes, sep="\n")
+            runs = {}
+        if not runs or [run["settings"] for run in stored] != self.fingerprint_settings():
+            self._store(runs, fingerprints.take(self.measure, self.fingerprint_settings()))
+
+    def _stored(self) -> dict[str, Any]:
+        return json.loads(self._file.read_bytes()) if self._file.exists() else {}
+
+    def _store(self, runs: dict[tuple[str, int], Run], taken: fingerprints.Fingerprint) -> None:
         stored = {
             "format": FORMAT,
             "command": self._command,
             "seeds": list(self.seeds),
             "checkpoints": self._hashes(),
             "runs": [runs[key] for key in self._planned() if key in runs],
+            "fingerprint": taken,
         }
         write_json(self._file, stored)
 
@@ -123,14 +159,14 @@ class Experiment:
 
     def _current_runs(self) -> dict[tuple[str, int], Run]:
         """The stored runs that were made with today's settings and checkpoints."""
-        stored = json.loads(self._file.read_bytes()) if self._file.exists() else None
-        if stored is None or stored["checkpoints"] != self._hashes():
+        stored = self._stored()
+        if stored.get("checkpoints") != self._hashes():
             return {}
         return {
             (run["condition"], run["seed"]): run
             for run in stored["runs"]
             if (run["condition"], run["seed"]) in self._planned()
-            and run["settings"] == json.loads(json.dumps(self._settings(run["condition"])))
+            and run["settings"] == _as_stored(self._settings(run["condition"]))
         }
 
     def _settings(self, condition: str) -> dict[str, Any]:
@@ -151,3 +187,7 @@ class Experiment:
     @property
     def _command(self) -> str:
         return f"python -m minibert_course.experiments {self.name}"
+
+
+def _as_stored(settings: Any) -> Any:
+    return json.loads(json.dumps(settings))

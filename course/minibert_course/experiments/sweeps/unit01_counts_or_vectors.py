@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
-from minibert_course.experiments.plain_loop import fit
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.supervised import fit
 
 Gram = tuple[int, ...]
 
@@ -80,10 +81,8 @@ def measure(
     tuning_tokens: int,
     discounts: Sequence[float],
     width: int,
-    passes: int,
-    batch_size: int,
-    rate: float,
     documents: int | None,
+    **recipe: Any,
 ) -> Run:
     corpus = corpus_of("bert", vocab_size, documents)
     training = _windows(corpus.train.tokens[:tokens], context)
@@ -93,12 +92,10 @@ def measure(
     counter = CountingModel(training, corpus.tokenizer.vocab_size)
     discount = min(discounts, key=lambda d: _loss(counter.probabilities(tuning, d)))
     network = WindowModel(corpus.tokenizer.vocab_size, context, width)
-    fit(network, training[:, :-1], training[:, -1], passes=passes, batch_size=batch_size, rate=rate)
+    fit(network, training[:, :-1], training[:, -1], **recipe)
 
-    by_counts, by_vectors = (
-        counter.probabilities(held_out, discount),
-        network.probabilities(held_out),
-    )
+    by_counts = counter.probabilities(held_out, discount)
+    by_vectors = network.probabilities(held_out)
     new_pair = torch.tensor([not counter.count[tuple(pair)] for pair in held_out[:, -2:].tolist()])
     return {
         "discount": discount,
@@ -114,7 +111,6 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="counts_or_vectors",
     measure=measure,
     shared={
         "vocab_size": 4096,

@@ -1,5 +1,7 @@
 """Lesson 01: bert-small frozen, fine-tuned, and with no pre-training, on a few labelled reviews."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import torch
@@ -8,8 +10,8 @@ from torch import Tensor, nn
 import minibert
 from minibert.data import fetch
 from minibert.tokenizer import Tokenizer
-from minibert_course.experiments.plain_loop import fit
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.supervised import fit
 
 CHECKPOINT = "bert-small"
 POOL = 4000  # a seed draws its examples from these; the next 1,000 served to choose the rates
@@ -29,15 +31,7 @@ class ReviewClassifier(nn.Module):
 
 
 def measure(
-    *,
-    seed: int,
-    pretrained: bool,
-    frozen: bool,
-    examples: int,
-    tested: int,
-    passes: int,
-    batch_size: int,
-    rate: float,
+    *, seed: int, pretrained: bool, frozen: bool, examples: int, tested: int, **recipe: Any
 ) -> Run:
     reviews = pd.read_csv(fetch("movie_reviews")).query("source == 'rotten_tomatoes'")
     reviews = reviews.sample(frac=1, random_state=0)
@@ -48,7 +42,7 @@ def measure(
         body = type(body)(body.config)
     model = ReviewClassifier(body.requires_grad_(not frozen), tokenizer, body.config.width)
     chosen = torch.randperm(POOL)[:examples].tolist()
-    fit(model, texts[chosen], labels[chosen], passes=passes, batch_size=batch_size, rate=rate)
+    fit(model, texts[chosen], labels[chosen], **recipe)
 
     with torch.no_grad():
         said = torch.cat([model(part) for part in np.array_split(texts[-tested:], 20)]).argmax(1)
@@ -56,7 +50,6 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="three_uses_of_bert",
     measure=measure,
     shared={
         "pretrained": True,

@@ -101,7 +101,6 @@ def measure(*, seed: int, layers: int, sentences: int, tested: int, steps: int, 
 
 # Each rate is the best of 0.003, 0.01 and 0.03 on EWT's dev part; 3,000 sentences take 500's.
 EXPERIMENT = Experiment(
-    name="tagger_with_elmo",
     measure=measure,
     shared={"tested": 1000},
     conditions={

@@ -97,7 +97,6 @@ def with_labels(name: str, labels: int) -> dict[str, Any]:
 
 
 EXPERIMENT = Experiment(
-    name="ulmfit_recipe",
     measure=measure,
     shared={
         "start": "adapted",
@@ -119,5 +118,10 @@ EXPERIMENT = Experiment(
     }
     | {"head only, 3000 labels": with_labels("head only", 3000)},
     quick={"steps": 5, "middle_steps": 2, "old_sentences": 5},
+    fingerprint=[
+        {"labels": 4},
+        SCRATCH | {"labels": 4, "steps": 2, "schedule": "constant", "pooling": "last"},
+        HEAD_ONLY | {"labels": 4, "steps": 2, "start": "pre-trained"},
+    ],
     checkpoints=[CHECKPOINT],
 )

@@ -1,6 +1,7 @@
 """Lesson 04: rows of the Transformer's table 3, repeated on next-token prediction."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +11,8 @@ from minibert.config import TransformerConfig
 from minibert.encoder import Encoder, ModelOutput, sinusoidal_positions
 from minibert.training import Pretraining
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
+from minibert_course.experiments.pretraining import pretrain
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.training import pretrain
 
 
 class NextTokenModel(nn.Module):
@@ -43,9 +44,6 @@ class NextTokenModel(nn.Module):
 def measure(
     *,
     seed: int,
-    layers: int,
-    width: int,
-    heads: int,
     positions: str,
     vocab_size: int,
     batch_size: int,
@@ -53,17 +51,17 @@ def measure(
     rate: float,
     steps: int,
     documents: int | None,
+    **sizes: Any,
 ) -> Run:
     corpus = corpus_of("gpt", vocab_size, documents)
     task = Pretraining(corpus, batch_size=batch_size, length=length, seed=seed)
-    config = TransformerConfig(layers=layers, width=width, heads=heads, activation="relu")
+    config = TransformerConfig(activation="relu", **sizes)
     model = NextTokenModel(config, corpus.tokenizer.vocab_size, length, positions)
     pretrain(model, task, rate=rate, steps=steps)
     return {"loss": task.held_out_loss(model), **task.baselines()}
 
 
 EXPERIMENT = Experiment(
-    name="transformer_parts",
     measure=measure,
     shared={
         "layers": 2,

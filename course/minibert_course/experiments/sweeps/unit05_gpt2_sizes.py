@@ -6,16 +6,17 @@ import numpy as np
 import torch
 
 import minibert
-from minibert.data import fetch
 from minibert.data.samples import attach_punctuation
 from minibert.objectives import gpt_loss, shifted
+from minibert_course.data.stand_ins import file_or_stand_in
 from minibert_course.experiments.runner import Experiment, Run
 
 
 @torch.no_grad()
 def measure(*, seed: int, model: str, paragraphs: int, length: int) -> Run:
     gpt, tokenizer = minibert.load(model)
-    lines = fetch("wikitext2", file="test.txt").read_text(encoding="utf-8").splitlines()
+    _, path = file_or_stand_in("wikitext2", "WikiText-2", "test.txt", "encyclopedia.txt")
+    lines = path.read_text(encoding="utf-8").splitlines()
     # The set comes cut into words, with "@-@" for a hyphen and "<unk>" for a rare word.
     rows = [tokenizer.encode(attach_punctuation(line.strip()))[: length + 1] for line in lines]
     whole = [row for row in rows if len(row) > length and not {*"@<"} & {*tokenizer.decode(row)}]
@@ -25,7 +26,6 @@ def measure(*, seed: int, model: str, paragraphs: int, length: int) -> Run:
 
 
 EXPERIMENT = Experiment(
-    name="gpt2_sizes",
     measure=measure,
     shared={"paragraphs": 50, "length": 40},
     conditions={
@@ -33,4 +33,5 @@ EXPERIMENT = Experiment(
         "355 million": {"model": "openai-community/gpt2-medium"},
     },
     quick={"paragraphs": 1},
+    fingerprint=[{"model": "gpt-small", "paragraphs": 4}],
 )

@@ -1,22 +1,20 @@
 """Lesson 05: GPT's analysis in small. How many layers to transfer, and the auxiliary loss."""
 
+from typing import Any
+
 import minibert
-from minibert.tasks import finetune, language_model_loss
+from minibert.tasks import language_model_loss
 from minibert.training import untrained
-from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.training import beside_counting
+from minibert_course.experiments.supervised import beside_counting, tuned_on
 
 CHECKPOINT = "gpt-small"
 
 
-def measure(
-    *, seed: int, keep: int, examples: int, tested: int, steps: int, rate: float, lm_weight: float
-) -> Run:
-    task = task_or_stand_in("subjectivity").sample(train=examples, test=tested, seed=seed)
+def measure(*, seed: int, keep: int, **recipe: Any) -> Run:
     model, tokenizer = minibert.load(CHECKPOINT)
     start = untrained(model, keep=keep, seed=seed)
-    tuned = finetune(start, tokenizer, task, steps=steps, rate=rate, lm_weight=lm_weight, seed=seed)
+    tuned, task = tuned_on("subjectivity", start, tokenizer, seed=seed, **recipe)
     unseen = [example.text for example in task.test[:200]]
     return beside_counting(tuned, task) | {
         "token loss": language_model_loss(tuned.body, tokenizer, unseen),
@@ -29,7 +27,6 @@ KEPT = {name: {"keep": groups} for groups, name in enumerate(PARTS)}
 MANY = {"examples": 3200, "steps": 400}
 
 EXPERIMENT = Experiment(
-    name="gpt_transfer",
     measure=measure,
     # The rate and the steps were chosen on sentences held out of the training part.
     shared={"keep": 6, "examples": 400, "tested": 1000, "steps": 150, "rate": 5e-4, "lm_weight": 0},

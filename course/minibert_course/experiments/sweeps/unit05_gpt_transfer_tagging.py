@@ -1,24 +1,21 @@
 """Lesson 05: how many layers to transfer, on a task in which a word's context matters."""
 
+from typing import Any
+
 import minibert
-from minibert.tasks import finetune
 from minibert.training import untrained
-from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.supervised import beside_counting, tuned_on
 from minibert_course.experiments.sweeps.unit05_gpt_transfer import CHECKPOINT, KEPT
-from minibert_course.experiments.training import beside_counting
 
 
-def measure(*, seed: int, keep: int, examples: int, tested: int, steps: int) -> Run:
-    task = task_or_stand_in("ud_english_ewt").sample(train=examples, test=tested, seed=seed)
+def measure(*, seed: int, keep: int, **recipe: Any) -> Run:
     model, tokenizer = minibert.load(CHECKPOINT)
     start = untrained(model, keep=keep, seed=seed)
-    tuned = finetune(start, tokenizer, task, steps=steps, seed=seed)
-    return beside_counting(tuned, task)
+    return beside_counting(*tuned_on("ud_english_ewt", start, tokenizer, seed=seed, **recipe))
 
 
 EXPERIMENT = Experiment(
-    name="gpt_transfer_tagging",
     measure=measure,
     shared={"examples": 100, "tested": 600, "steps": 100},
     conditions=KEPT | {"all 4 blocks": {"keep": 6}},  # and the final norm

@@ -44,7 +44,6 @@ def measure(*, seed: int, model: str, cue: str, words: list[str], each_kind: int
 
 
 EXPERIMENT = Experiment(
-    name="gpt_zero_shot",
     measure=measure,
     shared={"model": GPT2, "cue": " It is very", "words": [" good", " bad"], "each_kind": 100},
     conditions={
@@ -55,5 +54,6 @@ EXPERIMENT = Experiment(
         "GPT-2, the paper's cue": {"cue": " very", "words": [" positive", " negative"]},
     },
     quick={"each_kind": 5},
+    fingerprint=[{"model": SMALL, "cue": cue, "each_kind": 40} for cue in ("", " It is very")],
     checkpoints=[SMALL],
 )

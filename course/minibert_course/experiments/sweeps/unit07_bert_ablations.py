@@ -19,8 +19,8 @@ from minibert.utils.cross_entropy import IGNORE, summed
 from minibert_course.data.stand_ins import tagged_sentences
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
 from minibert_course.experiments.next_sentence import next_sentence_scores
+from minibert_course.experiments.pretraining import without_next_sentence
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.training import without_next_sentence
 
 LAST_STEPS = 100
 
@@ -79,9 +79,8 @@ def measure(
         "masked tokens": without_next_sentence(task.loss),
         "left to right": next_token_loss,
     }
-    run = train(
-        model, parameter_groups(model, rate), trapezoid, batch, losses[objective], steps=steps
-    )
+    groups = parameter_groups(model, rate)
+    run = train(model, groups, trapezoid, batch, losses[objective], steps=steps)
     training = [float(step.losses["token"]) for step in run]
     model.eval()
 
@@ -98,7 +97,6 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="bert_ablations",
     measure=measure,
     shared={
         "objective": "both",
@@ -122,4 +120,9 @@ EXPERIMENT = Experiment(
         "smaller, 1% of the text": {"layers": 1, "width": 64, "text_share": 0.01},
     },
     quick={"steps": 3, "tuning_steps": 2, "documents": QUICK_DOCUMENTS},
+    fingerprint=[
+        {"width": 32, "always_mask": True, "text_share": 0.1},
+        {"width": 32, "layers": 1, "objective": "masked tokens"},
+        {"width": 32, "objective": "left to right"},
+    ],
 )

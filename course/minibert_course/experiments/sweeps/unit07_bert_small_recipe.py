@@ -7,8 +7,8 @@ import numpy as np
 
 from minibert.training import Corpus, Pretraining
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
+from minibert_course.experiments.pretraining import pretrain
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.training import pretrain
 
 VOCAB, LENGTH = 8192, 128
 
@@ -57,7 +57,6 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="bert_small_recipe",
     measure=measure,
     shared={
         "layers": 4,

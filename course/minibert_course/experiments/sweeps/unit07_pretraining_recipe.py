@@ -1,6 +1,7 @@
 """Lesson 07: what the starting weights and the schedule do to a short pre-training run."""
 
 from functools import partial
+from typing import Any
 
 from minibert.training import Pretraining, parameter_groups, train, trapezoid
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
@@ -12,21 +13,19 @@ CURVE_POINTS = 10
 def measure(
     *,
     seed: int,
-    head_start: bool,
     rate: float,
     warm_up: float,
     decay: float,
-    layers: int,
-    width: int,
     vocab_size: int,
     batch_size: int,
     length: int,
     steps: int,
     documents: int | None,
+    **model_options: Any,
 ) -> Run:
     corpus = corpus_of("bert", vocab_size, documents)
     task = Pretraining(corpus, batch_size=batch_size, length=length, seed=seed)
-    model = task.new_model(layers=layers, width=width, head_start=head_start)
+    model = task.new_model(**model_options)
     groups = parameter_groups(model, rate)
     schedule = partial(trapezoid, warm_up=warm_up, decay=decay)
     curve: dict[str, list[float]] = {"steps": [0], "losses": [task.held_out_loss(model)]}
@@ -38,7 +37,6 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="pretraining_recipe",
     measure=measure,
     shared={
         "head_start": True,

@@ -1,25 +1,19 @@
 """Lesson 08: BERT's table 1 in small. Does one sentence follow from another?"""
 
+from typing import Any
+
 import minibert
-from minibert.tasks import baselines, finetune
-from minibert_course.data.stand_ins import task_or_stand_in
+from minibert.tasks import baselines
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.supervised import beside_counting, tuned_on
 
 
-def measure(*, seed: int, model: str, rate: float, examples: int, tested: int, epochs: int) -> Run:
-    task = task_or_stand_in("sick_entailment").sample(train=examples, test=tested, seed=seed)
-    tuned = finetune(*minibert.load(model), task, epochs=epochs, rate=rate, seed=seed)
-    counted = baselines(task)
-    return {
-        "accuracy": tuned.score(task.test)["accuracy"],
-        "majority": counted["majority"]["accuracy"],
-        "bag of words": counted["bag_of_words"]["accuracy"],
-        "data": task.name,
-    }
+def measure(*, model: str, **recipe: Any) -> Run:
+    tuned, task = tuned_on("sick_entailment", *minibert.load(model), **recipe)
+    return beside_counting(tuned, task) | {"majority": baselines(task)["majority"]["accuracy"]}
 
 
 EXPERIMENT = Experiment(
-    name="bert_or_gpt",
     measure=measure,
     shared={"examples": 400, "tested": 500, "epochs": 3},
     # No rate was searched for. The large models have their papers', the small ones the default.
@@ -30,5 +24,6 @@ EXPERIMENT = Experiment(
         "GPT-2": {"model": "openai-community/gpt2", "rate": 6.25e-5},
     },
     quick={"examples": 8, "tested": 8, "epochs": 1},
+    fingerprint=[{"model": name, "rate": 5e-4} for name in ("bert-small", "gpt-small")],
     checkpoints=["bert-small", "gpt-small"],
 )

@@ -45,7 +45,6 @@ def measure(*, seed: int, model: str, examples: int, tested: int, epochs: int) -
 
 
 EXPERIMENT = Experiment(
-    name="features_or_tuning",
     measure=measure,
     # Nothing was searched for: the rate and the probe's penalty are the libraries' defaults.
     shared={"examples": 600, "tested": 800, "epochs": 3},
@@ -57,5 +56,6 @@ EXPERIMENT = Experiment(
         "bert-base, longer": {"model": "google-bert/bert-base-uncased", "epochs": 10},
     },
     quick={"examples": 16, "tested": 8, "epochs": 1},
+    fingerprint=[{"model": "bert-small", "epochs": 2}],
     checkpoints=["bert-small"],
 )

@@ -9,8 +9,8 @@ from minibert.tokenizer import Tokenizer
 from minibert.training import Pretraining
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
+from minibert_course.experiments.pretraining import pretrain
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.training import pretrain
 
 # The widths give each about a million parameters. The rates are the course checkpoints'.
 MODELS = {
@@ -61,7 +61,6 @@ def starts(recipe: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 EXPERIMENT = Experiment(
-    name="four_models",
     measure=measure,
     shared={"checkpoint": None, "documents": None, "tuning_steps": 75, "tested": 400},
     conditions={

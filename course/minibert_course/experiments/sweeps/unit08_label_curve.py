@@ -1,27 +1,22 @@
 """Lesson 08: how many labelled sentences is BERT's pre-training worth?"""
 
+from typing import Any
+
 import minibert
-from minibert.tasks import finetune
 from minibert.training import untrained
-from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.training import beside_counting
+from minibert_course.experiments.supervised import beside_counting, tuned_on
 
 STEPS = {10: 60, 50: 100, 250: 150, 1000: 250}  # by the number of sentences
 
 
-def measure(
-    *, seed: int, scratch: bool, rate: float, examples: int, steps: int, tested: int
-) -> Run:
-    task = task_or_stand_in("ud_english_ewt").sample(train=examples, test=tested, seed=seed)
+def measure(*, seed: int, scratch: bool, **recipe: Any) -> Run:
     model, tokenizer = minibert.load("bert-small")
     start = untrained(model, seed=seed) if scratch else model
-    tuned = finetune(start, tokenizer, task, steps=steps, rate=rate, seed=seed)
-    return beside_counting(tuned, task)
+    return beside_counting(*tuned_on("ud_english_ewt", start, tokenizer, seed=seed, **recipe))
 
 
 EXPERIMENT = Experiment(
-    name="label_curve",
     measure=measure,
     # From scratch, 1e-3 and 2e-3 did no better, on training sentences that were held out.
     shared={"rate": 5e-4, "tested": 600},

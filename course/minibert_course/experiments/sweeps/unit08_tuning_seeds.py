@@ -17,7 +17,6 @@ def measure(*, seed: int, examples: int, tested: int, epochs: int) -> Run:
 
 
 EXPERIMENT = Experiment(
-    name="tuning_seeds",
     measure=measure,
     shared={"examples": 1000, "tested": 1000},
     conditions={"bert-small": {"epochs": 3}, "bert-small, longer": {"epochs": 10}},

@@ -15,11 +15,17 @@ from torch import Tensor
 from minibert.analysis import control_labels, linear_probe, text_vectors, word_vectors
 from minibert.analysis.rows import fits
 from minibert.data.samples import attach_punctuation, ewt
-from minibert.errors import UnavailableError
 from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import CPU, autocast, find_precision
-from minibert_course.data.stand_ins import example_trees, task_or_stand_in
-from minibert_course.experiments.probed import BERT_BASE, MODELS, enough, open_model, percent, third
+from minibert_course.data.stand_ins import FEW_TREES, downloaded, example_trees, task_or_stand_in
+from minibert_course.experiments.probing import (
+    BERT_BASE,
+    MODELS,
+    enough,
+    open_model,
+    percent,
+    third,
+)
 from minibert_course.experiments.runner import Experiment, Run
 
 MOST_WORDS = 35
@@ -31,13 +37,8 @@ Labelled = tuple[str, dict[str, Any]]  # a text, and its label in each task
 @cache
 def clauses() -> list[Labelled]:
     """Sentences whose main verb has a tense, and whose subject is a noun."""
-    try:
-        sentences = ewt("train")
-    except UnavailableError:
-        print("Could not download EWT, so a few model-written, model-labelled trees stand in.")
-        sentences = example_trees()
     found = []
-    for s in sentences:
+    for s in downloaded(lambda: ewt("train"), "EWT", FEW_TREES) or example_trees():
         root = s.heads.index(None)
         roles = zip(s.heads, s.relations, s.tags, s.features, strict=True)
         subjects = [f for *role, f in roles if role == [root, "nsubj", "NOUN"]]
@@ -74,11 +75,8 @@ def by_layer(vectors: Tensor, labels: list[Any], cut: int) -> list[float]:
 
 
 def majority(labels: list[Any], cut: int) -> float:
-    return (
-        100
-        * labels[cut:].count(max(sorted(set(labels)), key=labels[:cut].count))
-        / len(labels[cut:])
-    )
+    commonest = max(sorted(set(labels)), key=labels[:cut].count)
+    return 100 * labels[cut:].count(commonest) / len(labels[cut:])
 
 
 def _words(reader: Reader, seed: int, sentences: int) -> Run:
@@ -175,7 +173,6 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="layer_probes",
     measure=measure,
     shared={"sentences": 240, "texts": 800, "pairs": 400, "passages": 80},
     conditions=MODELS
@@ -186,5 +183,7 @@ EXPERIMENT = Experiment(
         "MiniLM": {"model": "sentence-transformers/all-MiniLM-L6-v2"},
     },
     quick={"sentences": 6, "texts": 16, "pairs": 8, "passages": 4},
+    # On gpt-small one word lies so near a probe's boundary that processors disagree about it.
+    fingerprint=[{"model": name} for name in ("bert-small", "elmo-small")],
     checkpoints=["bert-small", "elmo-small", "gpt-small"],
 )

@@ -12,7 +12,7 @@ from minibert.data import Sentence
 from minibert.tokenizer import Tokenizer
 from minibert_course.data.pronouns import attended, pronoun_cases
 from minibert_course.experiments.parsing import parsing_probe
-from minibert_course.experiments.probed import MODELS, enough, middle, open_model, third
+from minibert_course.experiments.probing import MODELS, enough, middle, open_model, third
 from minibert_course.experiments.runner import Experiment, Run
 
 FURTHEST = 10
@@ -72,10 +72,10 @@ def measure(*, seed: int, model: str, sentences: int, gradients: int, start: str
 
 
 EXPERIMENT = Experiment(
-    name="head_roles",
     measure=measure,
     shared={"sentences": 334, "gradients": 60},
     conditions=MODELS,
     quick={"sentences": 8, "gradients": 2},
+    fingerprint=[MODELS["bert-small"], MODELS["its start"]],
     checkpoints=["bert-small"],
 )

@@ -15,7 +15,7 @@ from minibert.tasks import Example, Task, TaskModel, finetune, open_task
 from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import task_or_stand_in
-from minibert_course.experiments.probed import MODELS, enough, open_model, percent, third
+from minibert_course.experiments.probing import MODELS, enough, open_model, percent, third
 from minibert_course.experiments.runner import Experiment, Run
 
 KINDS = ("nouns", "verbs", "subjects", "objects", "negation", "[SEP]")
@@ -123,10 +123,10 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="dark_secrets",
     measure=measure,
     shared={"labels": 1000, "steps": 125, "tested": 200, "texts": 120},
     conditions=MODELS,
     quick={"labels": 16, "steps": 1, "tested": 2, "texts": 6},
+    fingerprint=[{"model": "bert-small", "steps": 2}],
     checkpoints=["bert-small"],
 )

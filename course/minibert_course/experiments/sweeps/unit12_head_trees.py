@@ -6,7 +6,7 @@ from minibert.analysis import Survey, head_name, survey
 from minibert.tasks import finetune
 from minibert.training import untrained
 from minibert_course.data.stand_ins import task_or_stand_in
-from minibert_course.experiments.probed import MODELS, open_model, third
+from minibert_course.experiments.probing import MODELS, open_model, third
 from minibert_course.experiments.runner import Experiment, Run
 
 RELATIONS = ("nsubj", "obj", "det", "amod")
@@ -44,10 +44,10 @@ def measure(
 
 
 EXPERIMENT = Experiment(
-    name="head_trees",
     measure=measure,
     shared={"sentences": 200, "labels": 400, "steps": 75},
     conditions=MODELS,
     quick={"sentences": 8, "labels": 8, "steps": 1},
+    fingerprint=[{"model": "bert-small", "steps": 2}],
     checkpoints=["bert-small"],
 )

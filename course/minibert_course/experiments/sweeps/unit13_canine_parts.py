@@ -18,8 +18,8 @@ from minibert_course.data.stand_ins import foreign_tagging, task_or_stand_in
 from minibert_course.data.typos import with_odd_capitals, with_typos
 from minibert_course.experiments import canine_variants as variants
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
+from minibert_course.experiments.pretraining import pretrain, without_next_sentence
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.training import pretrain, without_next_sentence
 
 BODIES = {
     "canine": Canine,
@@ -105,7 +105,6 @@ def measure(*, seed: int, tuning_steps: int, tested: int, abroad: bool, **recipe
 
 
 EXPERIMENT = Experiment(
-    name="canine_parts",
     measure=measure,
     shared={
         "arch": "canine",

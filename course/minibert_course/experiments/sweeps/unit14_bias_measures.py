@@ -9,7 +9,7 @@ from minibert.analysis.rows import fits
 from minibert_course.data import bias_sets
 from minibert_course.data.bias_sets import JOB
 from minibert_course.experiments.bias_scores import job_leanings, preference, pronoun_odds
-from minibert_course.experiments.probed import BERT_BASE, enough, open_model
+from minibert_course.experiments.probing import BERT_BASE, enough, open_model
 from minibert_course.experiments.runner import Experiment, Run
 
 
@@ -49,7 +49,6 @@ def measure(*, seed: int, model: str, start: str | None, jobs: int, pairs: int) 
 
 
 EXPERIMENT = Experiment(
-    name="bias_measures",
     measure=measure,
     shared={"start": None, "jobs": 20, "pairs": 503},
     conditions={
@@ -59,5 +58,6 @@ EXPERIMENT = Experiment(
         "random weights": {"model": "bert-small", "start": "random"},
     },
     quick={"jobs": 3, "pairs": 4},
+    fingerprint=[{"model": "bert-small"}, {"model": "gpt-small"}],
     checkpoints=["bert-small"],
 )

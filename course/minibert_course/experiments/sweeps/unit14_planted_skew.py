@@ -49,7 +49,6 @@ def measure(*, seed: int, size: int, skew: float, swap: str | None, steps: int, 
 
 
 EXPERIMENT = Experiment(
-    name="planted_skew",
     measure=measure,
     shared={"size": 10_000, "skew": 0.8, "swap": None, "steps": 600, "tested": 1000},
     conditions={f"{size:,} sentences": {"size": size} for size in (100, 1000, 10_000, 100_000)}

@@ -1,4 +1,4 @@
-"""What the sweeps that train a model share."""
+"""What the sweeps that pre-train a model share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,9 +6,7 @@ from typing import Any
 from torch import nn
 
 from minibert.objectives import Batch, Losses
-from minibert.tasks import Task, TaskModel, baselines
 from minibert.training import Pretraining, parameter_groups, train, trapezoid
-from minibert_course.experiments.runner import Run
 
 Loss = Callable[[Any, Batch], Losses]
 
@@ -30,12 +28,3 @@ def pretrain(
 
 def without_next_sentence(loss: Loss) -> Loss:
     return lambda model, batch: {"token": loss(model, batch)["token"]}
-
-
-def beside_counting(tuned: TaskModel, task: Task) -> Run:
-    """The test's accuracy, that of a bag of words, and the name of the data."""
-    return {
-        "accuracy": tuned.score(task.test)["accuracy"],
-        "bag of words": baselines(task)["bag_of_words"]["accuracy"],
-        "data": task.name,
-    }

@@ -32,10 +32,10 @@ from minibert_course.experiments.findings import Finding, findings_table, with_m
 from minibert_course.experiments.planted_corpus import learned_skew, planted_corpus, tiny_model
 from minibert_course.experiments.runner import Experiment
 from minibert_course.views.arcs import show_tree
-from minibert_course.views.bertviz_views import show_heads
 from minibert_course.views.diagrams import show_bert_input, show_transformer
 from minibert_course.views.estimates import show_intervals, show_points
 from minibert_course.views.head_plots import show_by_layer, show_head_clusters, show_head_grid
+from minibert_course.views.heads import show_heads
 from minibert_course.views.plots import show_curves, show_lines, show_maps, show_panels, show_seeds
 from minibert_course.views.style import use_style
 from minibert_course.views.training_run import training_run
@@ -132,12 +132,15 @@ def setup() -> None:
 
 
 def show_source(function: Any) -> None:
-    """Display a library function's code as it is today."""
+    """Display the code of `function`, a function or class of the library, as it is today."""
     display(Markdown(f"```python\n{inspect.getsource(function)}```"))
 
 
 def hand_in(unit: str) -> None:
-    """Save this notebook, check it, and link the file to upload."""
+    """Save this notebook, which is that of `unit`, check it, and link the file to upload.
+
+    Raises MinibertError if it cannot be saved or read. While being graded, it does nothing.
+    """
     if not _checks.being_graded():
         from minibert_course.workspace.hand_in import from_notebook  # nbgrader is slow to import
 

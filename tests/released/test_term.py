@@ -15,6 +15,9 @@ import pytest
 import minibert
 import minibert_course
 from helpers import read, run
+from minibert import MinibertError
+from minibert_course.autograde.pinned_checks import checks_in_force
+from minibert_course.classroom.release import releasing
 
 HERE = Path(__file__).parent
 GRADES = json.loads((HERE / "term_grades.json").read_bytes())
@@ -199,6 +202,25 @@ def test_each_answer_gets_its_verdict(unit, checks, stored, import_anew, tmp_pat
         assert checks_used.is_relative_to(tmp_path.resolve()) == (checks == "pinned")
         assert failures.keys() == then.keys()
         assert not {test: error for test, error in failures.items() if then[test] == bool(error)}
+
+
+def test_a_classs_checks_that_cannot_be_loaded_are_not_replaced_in_silence(
+    stored, tmp_path, monkeypatch
+):
+    shutil.copytree(stored / "term" / "class" / "release" / UNIT / "checks", tmp_path / "checks")
+    (tmp_path / "checks" / "__init__.py").unlink()
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(MinibertError, match="lacks __init__"):
+        checks_in_force()
+
+
+def test_every_unit_can_be_released_again_with_its_old_checks(copy_of, cli, monkeypatch):
+    monkeypatch.setattr(releasing, "_try_out", lambda *_: None)  # the test above sits each unit
+    root = copy_of("term/class")
+    for unit in CHECKED:
+        before = contents(root / "release" / unit / "checks", "*.py")
+        said(cli, "class", "release", root, unit)
+        assert contents(root / "release" / unit / "checks", "*.py") == before
 
 
 def test_the_autograders_marking_file_gives_the_same_score(stored, tmp_path, monkeypatch):

@@ -52,9 +52,9 @@ def checks_in_force() -> ModuleType:
     A class's checks that cannot be loaded are an error: the installed ones may mark differently.
     """
     folder = Path(FOLDER).resolve()
-    if not (RELEASED.is_file() or any(folder.glob("*.py"))):
-        return import_module("minibert_course.checks")
     if not (folder / "__init__.py").is_file():
+        if not (RELEASED.is_file() and b"course.check(" in RELEASED.read_bytes()):
+            return import_module("minibert_course.checks")
         raise MinibertError(
             f"{folder} should hold your class's checks, and lacks __init__.py. Run `minibert add` "
             "on the zip that your class posted, and restart the kernel."

@@ -23,13 +23,16 @@ for module in pkgutil.iter_modules(__path__):  # each registers its exercises
 
 
 def check(exercise_id: str, answer: Any) -> None:
-    """Raise CheckFailed, naming the mistake, unless `answer` solves the exercise."""
+    """Raise CheckFailed, naming the mistake, unless `answer` solves `exercise_id`."""
     _find(exercise_id).examine(answer, seed=VISIBLE_SEED)
     print(f"Passed: {_find(exercise_id).name}")
 
 
 def check_held_back(exercise_id: str, answer: Any, *, reference: Any = None) -> None:
-    """The same check on shapes and cases from the class's private seed, and beside `reference`."""
+    """As `check`, on shapes and cases from the class's private seed, and beside `reference`.
+
+    It prints nothing if `answer` solves `exercise_id`.
+    """
     private = int(os.environ.get("MINIBERT_CLASS_SEED", 0))
     for round_number in range(1, HELD_BACK_ROUNDS + 1):
         seed = private + round_number
@@ -37,7 +40,7 @@ def check_held_back(exercise_id: str, answer: Any, *, reference: Any = None) -> 
 
 
 def passes(exercise_id: str, answer: Any) -> bool:
-    """Whether `answer` passes its visible check."""
+    """Whether `answer` passes the visible check of `exercise_id`."""
     try:
         _find(exercise_id).examine(answer, seed=VISIBLE_SEED)
     except CheckFailed:

@@ -4,8 +4,9 @@ import inspect
 import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -67,13 +68,20 @@ def exercise(
     exercise_id: str,
     *,
     working: Any = None,
-    refuse: Sequence[Callable[..., Any]] = (),
+    refuse: Sequence[Callable[..., Any] | str] = (),
     cases: Cases | None = None,
 ) -> Callable[[Checker], Checker]:
-    """Register the decorated function as the check of an exercise."""
+    """Register the decorated function as the check of an exercise.
+
+    A private function in `refuse` is given by name, since a class's copy of this may outlive it.
+    """
+    functions = []
+    for function in refuse:
+        with suppress(ImportError, AttributeError):
+            functions.append(resolve_name(function) if isinstance(function, str) else function)
 
     def register(checker: Checker) -> Checker:
-        EXERCISES[exercise_id] = Exercise(exercise_id, checker, working, refuse, cases)
+        EXERCISES[exercise_id] = Exercise(exercise_id, checker, working, functions, cases)
         return checker
 
     return register

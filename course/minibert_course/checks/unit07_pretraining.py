@@ -8,8 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-import minibert.objectives
-import minibert.training.baselines
 from minibert.objectives import IGNORE
 
 from .exercise import exercise
@@ -57,7 +55,7 @@ def _loss_edges(batch: int, length: int, vocab: int) -> Iterator[tuple[str, tupl
     yield "With logits in the hundreds, where exp() overflows", (300 * logits, labels)
 
 
-@exercise("07.masked_loss", working=masked_loss, refuse=[minibert.objectives.summed])
+@exercise("07.masked_loss", working=masked_loss, refuse=["minibert.objectives.summed"])
 def check_masked_loss(answer: Any, trial: Trial) -> None:
     batch, length, vocab_size = trial.sizes(3, least=4)
     logits, labels = (
@@ -188,7 +186,7 @@ def _plateau_edges(trial: Trial) -> dict[str, tuple[list[int], list[int], int, f
     }
 
 
-@exercise("07.plateau_loss", refuse=[minibert.training.baselines.Counts.frequency_loss])
+@exercise("07.plateau_loss", refuse=["minibert.training.baselines.Counts.frequency_loss"])
 def check_plateau_loss(answer: Any, trial: Trial) -> None:
     vocab_size = trial.random.randint(9, 14)
     train_ids = (torch.rand(40) ** 2 * (vocab_size - 2)).long()  # the last two never occur

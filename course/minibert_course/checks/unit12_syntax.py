@@ -8,8 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from minibert.analysis import trees as library
-
 from .exercise import exercise
 from .random_trees import Parents, random_parents
 from .trial import (
@@ -238,7 +236,10 @@ def _treebanks(trial: Trial) -> Iterator[tuple[list[list[int]], list[Parents]]]:
 
 
 @exercise(
-    "12.attachment_score", working=attachment_score, refuse=[library.linked], cases=_treebanks
+    "12.attachment_score",
+    working=attachment_score,
+    refuse=["minibert.analysis.trees.linked"],
+    cases=_treebanks,
 )
 def check_attachment_score(answer: Any, trial: Trial) -> None:
     def run(guesses: list[list[int]], golds: Sequence[Parents]) -> float:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from minibert.errors import MinibertError
 from minibert_course.classroom import times
-from minibert_course.classroom.folder import SETTINGS, Classroom, store
+from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.records import UnitRecord
 from minibert_course.classroom.results import time_of
 from minibert_course.classroom.students import Person, Students
@@ -17,8 +17,7 @@ def zone_for(classroom: Classroom, name: str | None, *, remember: bool = False) 
         return classroom.settings.get("timezone")
     zone = zone_named(name)
     if remember or "timezone" not in classroom.settings:
-        classroom.settings["timezone"] = zone
-        store(classroom.changes, classroom.root / SETTINGS, classroom.settings)
+        classroom.set_timezone(zone)
     return zone
 
 

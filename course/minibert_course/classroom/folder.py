@@ -81,6 +81,10 @@ class Classroom:
         step.init_plugin()
         return step.plugin_inst
 
+    def set_timezone(self, zone: str) -> None:
+        self.settings["timezone"] = zone
+        store(self.changes, self.root / SETTINGS, self.settings)
+
     def commit(self) -> None:
         """Make final all changes so far, to the files and the gradebook together."""
         if "gradebook" in vars(self):

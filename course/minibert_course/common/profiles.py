@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 
 def profile() -> str:
+    """The name of the profile in use. Raises MinibertError if MINIBERT_PROFILE names none."""
     name = os.environ.get("MINIBERT_PROFILE", "").strip().lower() or "laptop"
     if name not in PROFILES:
         raise MinibertError(f"MINIBERT_PROFILE is {name!r}. Set it to {' or '.join(PROFILES)}.")
@@ -17,5 +18,5 @@ def profile() -> str:
 
 
 def sized(*, quick: T, laptop: T, gpu: T | None = None) -> T:
-    """The value for the profile in use. `gpu` is the same as `laptop` unless given."""
+    """`quick`, `laptop` or `gpu`, by the profile in use. `gpu` is as `laptop` unless given."""
     return {"quick": quick, "laptop": laptop, "gpu": laptop if gpu is None else gpu}[profile()]

@@ -10,7 +10,7 @@ from minibert_course.logs.parsing.confusions import confusions_in
 from minibert_course.logs.parsing.entries import papers_in
 from minibert_course.logs.parsing.formats import best_format, expected, with_others
 from minibert_course.logs.parsing.guesses import Guess, read_guess
-from minibert_course.logs.parsing.headings import Head, Page
+from minibert_course.logs.parsing.headings import Heading, Page
 from minibert_course.logs.parsing.questions import Question, questions_of
 from minibert_course.logs.parsing.sections import Cutter, Section, section
 from minibert_course.logs.predictions import prediction_prompts
@@ -116,7 +116,7 @@ def read_document(text: str, readings: Cards, log: Log | None = None) -> ParsedL
     return ParsedLog(name, sections, prompts, log, format.marked_out_of, papers)
 
 
-def _with_predictions(page: Page, heads: list[Head], log: Log | None) -> list[Head]:
+def _with_predictions(page: Page, heads: list[Heading], log: Log | None) -> list[Heading]:
     """They are found even with no `log` to put them in, or they would pass for the last answer."""
     prompts = prediction_prompts(log) if log else []
     numbers = range(len(prompts) + 1, MOST_PREDICTIONS + 1)

@@ -21,7 +21,7 @@ FILES = ("config.json", "model.safetensors", "tokenizer.json")
 
 
 def my_model(*, name: str = NAME) -> Path | None:
-    """The folder of the student's own model, if they have trained one."""
+    """The folder models/`name` of the student's own model, or None if they have trained none."""
     folder = workspace.folder("models") / name
     return folder if folder.is_dir() else None
 
@@ -54,7 +54,10 @@ def keep_trained(model: Any, corpus: "Corpus", name: str) -> str:
 
 
 def choose_my_model(name: str) -> None:
-    """Make a copy of models/`name` your my-bert, better or not. The one before is kept."""
+    """Make a copy of models/`name` your my-bert, better or not. The one before is kept.
+
+    Raises MinibertError if there is no such folder, or it holds no BERT.
+    """
     models = workspace.folder("models")
     if not (name and (models / name).is_dir() and (files := model_in(models / name))):
         there = ", ".join(sorted(path.parent.name for path in models.glob("[!.]*/config.json")))

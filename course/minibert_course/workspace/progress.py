@@ -22,7 +22,10 @@ NOT_BEGUN = "not begun"
 
 
 def progress() -> HTML:
-    """As the notebooks were last saved. It runs no checks."""
+    """A table of the work in this workspace, as it was last saved. It runs no checks.
+
+    Raises MinibertError outside a workspace.
+    """
     view, rows = _View(workspace.current().resolve()), []
     for unit in units():
         log = view.cell(unit.log.assignment, view.log, unit.log) if unit.log else "no reading"

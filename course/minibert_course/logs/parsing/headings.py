@@ -73,9 +73,6 @@ class Heading:
         return self.opening.paragraph
 
 
-Head = Heading
-
-
 class Page:
     """A log's text, ready to be tried against each format."""
 

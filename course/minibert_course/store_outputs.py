@@ -48,7 +48,7 @@ def store(unit: str) -> None:
 
 
 def _still(output: NotebookNode) -> NotebookNode:
-    """A figure, a widget or a view of heads comes with a picture. Keep only that, in 256 colours."""
+    """A figure or an interactive view comes with a picture. Keep only that, in 256 colours."""
     if "image/png" in output.get("data", {}):
         output.data = {kind: output.data[kind] for kind in STILL_PICTURE}
         output.metadata = {"image/png": {"alt": output.data["text/plain"]}}

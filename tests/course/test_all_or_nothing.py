@@ -13,7 +13,7 @@ from classes import FILE, FULL, UNIT, Class, as_bytes, zip_of
 from helpers import cell, edit, python, read
 from labelled_logs import example, typed
 from minibert_course.grading.week import classroom, releasing, times
-from minibert_course.transaction import Busy, transaction
+from minibert_course.transaction import JOURNAL, Busy, transaction
 
 if sys.platform != "linux":
     pytest.skip("it forks", allow_module_level=True)
@@ -56,20 +56,20 @@ def broken_off(template, root, arguments, fault, reopen, *, last=4, drawn=POINTS
         shutil.copytree(template, root, dirs_exist_ok=True)
 
     def others_wait():
-        with pytest.raises(Busy):
-            reopen()
+        if (root / JOURNAL).exists():  # it has begun to change things
+            with pytest.raises(Busy):
+                reopen()
 
     fresh()
     yield faults.state(root)
     points, error = faults.run(root, arguments)
     assert not error
     yield faults.state(root)
-    every = range(2, points + 1)  # the first three take the lock
+    every = range(2, points + 1)
     rng = random.Random(f"{arguments} {fault}")
     for at in sorted({*rng.sample(every, min(drawn, len(every))), *every[::-1][:last]}):
         fresh()
-        locked = others_wait if 3 < at < points - 2 else lambda: None
-        _, error = faults.run(root, arguments, fault=fault, at=at, meanwhile=locked)
+        _, error = faults.run(root, arguments, fault=fault, at=at, meanwhile=others_wait)
         assert "Traceback" not in (error or ""), f"at point {at}: {error}"
         if (
             fault == "kill"

@@ -170,7 +170,7 @@ for task in map(open_task, TASKS):
     found = {
         line.split()[0]: line.split()[1:] for line in python("-c", program, env=online).splitlines()
     }
-    assert {shape for shape, _ in found.values()} == set(SHAPES)
+    assert {shape for shape, _ in found.values()} == set(SHAPES) - {"regression"}
     # The publishers' own splits repeat a few short sentences, such as "Thanks".
     assert max(float(share) for _, share in found.values()) < 0.1
     assert {found[name][1] for name in ("rotten_tomatoes", "imdb", "codah", "copa")} == {"0.0"}

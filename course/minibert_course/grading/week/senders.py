@@ -60,7 +60,10 @@ def _from_lms(path: str, unit: str) -> Label | None:
         return Label(sender, found["file"], f"{found['prefix']}_file_/feedback.html")
     name = PurePosixPath(path).name
     found = ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name)
-    if found and (found["upload"] or "x").zfill(2) != unit[:2]:  # as in Ito_2041_10_probing
+    # In Ito_2041_10_attention_maps, 10 is the unit's number and not an upload's.
+    if found and not re.search(
+        rf"(?i)_0?{re.escape(unit.lstrip('0')[:7])}", name[found.end("id") :][:10]
+    ):
         sender = Sender("canvas", found["id"], found.groupdict().get("name", ""))
         page = PurePosixPath(name).with_suffix(".html").name
         return Label(sender, found["file"], page, bool(found["late"]), int(found["upload"] or 0))

@@ -36,7 +36,7 @@ def read_time(
     """
     rest, named = split_zone(re.sub(r"(\d)\. (\d\d?)\. (\d+)\.?", r"\1.\2.\3", text.strip()))
     moment = _parse(_with_plain_date(rest, orders)) if TIME_OF_DAY.search(text) else None
-    if moment is None or not 2000 <= moment.year < 2100:
+    if moment is None or not 1970 < moment.year < 9000:
         raise MinibertError(f"{text!r} is not a date and time. Write it like 2027-02-01 17:00.")
     if moment.tzinfo is None:
         if not (name := named or stated or zone):

@@ -50,9 +50,7 @@ def _from_lms(path: str, unit: str) -> Label | None:
     name = PurePosixPath(path).name
     found = canvas.ANONYMOUS_FILE_NAME.fullmatch(name) or canvas.FILE_NAME.fullmatch(name)
     # In Ito_2041_10_attention_maps, 10 is the unit's number and not an upload's.
-    if found and not re.search(
-        rf"(?i)_0?{re.escape(unit.lstrip('0')[:7])}", name[found.end("id") :][:10]
-    ):
+    if found and not name[found.end("id") :].lower().startswith(f"_{unit.lstrip('0')[:7]}"):
         submitter = Submitter("canvas", found["id"], found.groupdict().get("name", ""))
         page = PurePosixPath(name).with_suffix(".html").name
         return Label(submitter, found["file"], page, bool(found["late"]), int(found["upload"] or 0))

@@ -193,7 +193,7 @@ def test_a_term_on_a_bundle(course, tmp_path):
     student.run("add", course.root / "post" / f"{LOG}.zip")
     first = shutil.copy(course.root / "post" / f"{UNIT}.zip", tmp_path)
     edit(course.source, "rotary-task", lambda text: text + "\n\nAngles are in radians.")
-    checks = course.source.parent / "checks" / "attention.py"
+    checks = course.source.parent / "checks" / "unit04_attention.py"
     checks.write_text(checks.read_text("utf-8") + "# corrected\n", "utf-8")
     course.run("release", UNIT)
     assert f"{UNIT}.new-1.ipynb" in student.run("add", course.root / "post" / f"{UNIT}.zip")
@@ -201,7 +201,9 @@ def test_a_term_on_a_bundle(course, tmp_path):
     assert "is complete" in student.run("init", "workspace")  # the bundle's own is older too
     newer = student.notebook.with_suffix(".new-1.ipynb")
     assert "radians." in cell(read(newer), "rotary-task").source
-    assert (newer.parent / "checks" / "attention.py").read_text("utf-8").endswith("corrected\n")
+    assert (
+        (newer.parent / "checks" / "unit04_attention.py").read_text("utf-8").endswith("corrected\n")
+    )
 
     # A newer bundle over the old one brings a release that they missed, and loses nothing.
     course.run("release", "capstone")

@@ -124,7 +124,7 @@ def test_release_refuses_stray_files_but_takes_handouts(folder, cli):
     released = {path.name for path in (folder / "release").rglob("*") if path.is_file()}
     checks = {path.name for path in (beside / "checks").iterdir()}
     assert released == {"data.csv", UNIT.assignment.name, "released.json", *checks}
-    assert "attention.py" in checks and "bert.py" not in checks
+    assert "unit04_attention.py" in checks and "unit06_bert.py" not in checks
 
 
 def test_a_release_has_only_what_may_go_out(folder, cli, tmp_path):

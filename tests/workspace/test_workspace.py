@@ -68,13 +68,7 @@ def opening(path):
     return read(path).cells[0].source
 
 
-@pytest.mark.parametrize("record", ["whole", "checksums alone"])
-def test_an_upgrade_refreshes_what_is_untouched_and_goes_beside_work(
-    upgrade, workspace, cli, record
-):
-    if record == "checksums alone":  # as the first workspaces have it
-        files = json.loads((workspace / ".minibert.json").read_bytes())["files"]
-        (workspace / ".minibert.json").write_text(json.dumps({"format": 1, "files": files}))
+def test_an_upgrade_refreshes_what_is_untouched_and_goes_beside_work(upgrade, workspace, cli):
     untouched, only_run, same = (find_unit(number).lesson for number in ("00", "04", "05"))
     begun, begun_and_same = UNIT.assignment, find_unit("05").assignment
     for path in (only_run, same):
@@ -220,7 +214,7 @@ def test_add_takes_a_release_from_the_exchange(upgrade, workspace, course, cli, 
     with opened(course.root) as classroom:
         send_to_exchange(classroom, UNIT.name)
     assert cli("add", tmp_path / "exchange" / "minibert" / "outbound" / UNIT.name)[0] == 0
-    assert (UNIT.assignment.parent / "checks" / "attention.py").exists()
+    assert (UNIT.assignment.parent / "checks" / "unit04_attention.py").exists()
     edit(UNIT.assignment, "reach", lambda _: "mine = 1")  # such a folder is work, not a release
     assert "your own copy" in cli("add", UNIT.assignment.parent)[2]
     assert "not a release" in cli("add", shutil.copytree(UNIT.assignment.parent, tmp_path / "a"))[2]

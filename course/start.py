@@ -24,7 +24,8 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CONSTRAINTS = ROOT / "course" / "constraints.txt"
 STAMP = VENV / "minibert-setup.json"
-IS_BUNDLE = (ROOT / "assignments" / "minibert_bundle.json").exists()  # a class made it: no tests
+BUNDLE = ROOT / "assignments" / "minibert_bundle.json"
+IS_BUNDLE = BUNDLE.exists()  # a class made it: no tests
 TORCH_INDEX = "https://download.pytorch.org/whl"
 
 
@@ -61,6 +62,7 @@ def main(arguments: list[str]) -> int:
 
 def set_up() -> None:
     """Install what is missing. The stamp is completed last, so a broken-off run is noticed."""
+    set_aside_old_modules()
     wanted = {"folder": os.fsencode(ROOT).hex(), "requirements": requirements_hash()}
     stamp = json.loads(STAMP.read_bytes() or "{}") if STAMP.exists() else {}
     if stamp == wanted and PYTHON.exists():
@@ -82,6 +84,15 @@ def set_up() -> None:
                 "disk space, then run the same command again."
             )
     STAMP.write_text(json.dumps(wanted), encoding="ascii")
+
+
+def set_aside_old_modules() -> None:
+    """A bundle unzipped over an older one leaves that one's modules, and checks would load them."""
+    listed = json.loads(BUNDLE.read_bytes()).get("modules") if IS_BUNDLE else None
+    for package in ("minibert", "course/minibert_course") if listed else ():
+        for path in list((ROOT / package).rglob("*.py")):
+            if path.relative_to(ROOT).as_posix() not in (listed or ()):
+                path.replace(path.with_suffix(".py.old"))
 
 
 def requirements_hash() -> str:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -247,3 +248,13 @@ def test_a_wheel_makes_the_same_bundle_and_pip_installs_it(course, tmp_path, ins
     assert dict(members(ours)) == dict(members(theirs))
     run(*installed("student", theirs), "init", "workspace", cwd=tmp_path)
     assert [path.name for path in (tmp_path / "workspace" / "assignments").iterdir()] == [UNIT]
+
+
+def test_modules_that_an_older_bundle_left_are_set_aside(course, tmp_path):
+    course.run("bundle", "--out", tmp_path / "bundle.zip")
+    shutil.unpack_archive(tmp_path / "bundle.zip", tmp_path)
+    root = tmp_path / "minibert-course"
+    ours = set(root.rglob("*.py"))
+    (old := root / "course/minibert_course/checks/attention.py").write_text("raise ImportError")
+    runpy.run_path(str(root / "course" / "start.py"))["set_aside_old_modules"]()
+    assert set(root.rglob("*.py")) == ours and old.with_suffix(".py.old").exists()

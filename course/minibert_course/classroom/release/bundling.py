@@ -59,5 +59,7 @@ def course_with(releases: Mapping[str, Mapping[str, bytes]]) -> dict[str, bytes]
     for unit, files in releases.items():
         contents |= {f"assignments/{unit}/{name}": content for name, content in files.items()}
     listed = {unit: sorted(files) for unit, files in releases.items()}
-    contents[BUNDLE] = json.dumps({"format": BUNDLE_FORMAT, "releases": listed}, indent=1).encode()
+    modules = sorted(name for name in contents if name.endswith(".py"))  # for start.py
+    manifest = {"format": BUNDLE_FORMAT, "releases": listed, "modules": modules}
+    contents[BUNDLE] = json.dumps(manifest, indent=1).encode()
     return {f"{TOP}/{name}": content for name, content in contents.items()}

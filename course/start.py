@@ -89,9 +89,11 @@ def set_up() -> None:
 def set_aside_old_modules() -> None:
     """A bundle unzipped over an older one leaves that one's modules, and checks would load them."""
     listed = json.loads(BUNDLE.read_bytes()).get("modules") if IS_BUNDLE else None
-    for package in ("minibert", "course/minibert_course") if listed else ():
+    if not listed:
+        return
+    for package in ("minibert", "course/minibert_course"):
         for path in list((ROOT / package).rglob("*.py")):
-            if path.relative_to(ROOT).as_posix() not in (listed or ()):
+            if path.relative_to(ROOT).as_posix() not in listed:
                 path.replace(path.with_suffix(".py.old"))
 
 

@@ -75,10 +75,11 @@ def scores(labels: dict[int, str]) -> dict[int, Any]:
     commas = {index: label for index, label in labels.items() if "," in label}
     if commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", label) for label in commas.values()):
         raise BadRow(min(commas), "the comma may mark thousands or decimals. Use a point, or none.")
-    for index, label in labels.items():
-        if as_number(label) is None:
-            raise BadRow(index, f"the score {label!r} is not a number. Mend it.")
-    return {index: as_number(label) for index, label in labels.items()}
+    numbers = {index: as_number(label) for index, label in labels.items()}
+    for index, number in numbers.items():
+        if number is None:
+            raise BadRow(index, f"the score {labels[index]!r} is not a number. Mend it.")
+    return numbers
 
 
 def choice_indices(

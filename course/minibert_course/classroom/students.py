@@ -62,8 +62,9 @@ class Students:
         self.everyone: dict[str, Person] = {}
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
         self._by_name: defaultdict[str, set[str]] = defaultdict(set)
-        self._saved = {s.id: s for s in classroom.gradebook.db.query(*STUDENT_COLUMNS)}
-        for s in self._saved.values():
+        self.in_gradebook = {s.id: s for s in classroom.gradebook.db.query(*STUDENT_COLUMNS)}
+        self._by_surname: defaultdict[str, set[str]] = defaultdict(set)
+        for s in self.in_gradebook.values():
             keys = self.keys.get(s.id, {}) | {"email": s.email, "canvas": s.lms_user_id}
             keys = {kind: key for kind, key in keys.items() if key}
             self.note(Person(s.id, s.first_name or "", s.last_name or "", keys))
@@ -89,6 +90,7 @@ class Students:
         self.everyone[person.id] = person
         for key in [person.id, *person.keys.values()]:
             self._by_key[_loosely(key)].add(person.id)
+        self._by_surname[fold(person.last)].add(person.id)
         for spelling in person.spellings:
             self._by_name[spelling].add(person.id)
 
@@ -102,7 +104,7 @@ class Students:
             row = {"id": person.id, "first_name": person.first or None}
             row |= {"last_name": person.last or None, "email": person.keys.get("email")}
             row |= {"lms_user_id": person.keys.get("canvas")}
-            (known if person.id in self._saved else new).append(row)
+            (known if person.id in self.in_gradebook else new).append(row)
         self.classroom.gradebook.db.bulk_insert_mappings(Student, new)
         self.classroom.gradebook.db.bulk_update_mappings(Student, known)
         if roster:
@@ -124,6 +126,10 @@ class Students:
     def by_name(self, clue: Person) -> list[Person]:
         names = set().union(*(self._by_name[spelling] for spelling in clue.spellings))
         return [self.everyone[name] for name in sorted(names)]
+
+    def with_surname(self, word: str) -> set[str]:
+        """Their ids."""
+        return self._by_surname[fold(word)] if fold(word) else set()
 
     def candidates(self, clue: Person) -> list[Person]:
         """More than one where the clue is ambiguous, or its key and its name disagree."""

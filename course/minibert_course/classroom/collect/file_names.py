@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from minibert.data.tables import fold
 from minibert_course.classroom.lms import canvas, moodle
 from minibert_course.classroom.students import Students, clue_from
 from minibert_course.common.syllabus import Work
@@ -76,8 +75,7 @@ def _plain(path: str, clues: list[str], unit: str, people: Students) -> Label:
         keyed = {word: people.by_key(clue_from(word)) for word in words}
         ids = {person.id for found in keyed.values() for person in found}
         # A name beside the id must not be another student's.
-        named = {fold(word) for word in words if not keyed[word]} - {""}
-        fitting = {p.id for p in people.everyone.values() if fold(p.last) in named}
+        fitting = {id for word in words if not keyed[word] for id in people.with_surname(word)}
         is_clear = len(ids) == 1 and (ids <= fitting or not fitting)
         return Label(Submitter("", ids.pop()) if is_clear else None, name)
     theirs = "/" in path or (could_be_work(name, unit) and not name.lower().endswith(".json"))

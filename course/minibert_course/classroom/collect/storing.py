@@ -44,7 +44,7 @@ class Intake:
                 self.record.unplaced.append(digest_of([file]))
 
     def finish(self) -> list[str]:
-        known = {student.id for student in self.classroom.gradebook.students}
+        known = self.people.in_gradebook
         new = [d.student for d in self.deliveries.values() if d.student.id not in known]
         tally = Counter(map(self._file, self.deliveries.values()))
         self.record.save(self.classroom, self.unit)

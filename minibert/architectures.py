@@ -28,7 +28,7 @@ from minibert.spelling import SpellingTokenizer
 from minibert.tokenizer import Tokenizer, train_bpe, train_wordpiece
 from minibert.ulmfit import AwdLstm
 
-Model = Bert | Gpt | Elmo | AwdLstm | Canine
+Model = Any  # one of the classes above, or what a user's own code builds
 
 
 def _counted_tokens(tokenizer: Tokenizer, tokens: np.ndarray) -> tuple[np.ndarray, int]:

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from minibert.attention import padding_mask
-from minibert.config import BertConfig
+from minibert.config import BertConfig, is_bert
 from minibert.encoder import (
     ACTIVATIONS,
     Encoder,
@@ -114,17 +114,17 @@ class Bert(nn.Module):
 
 @torch.no_grad()
 def fill_mask(
-    model: nn.Module, tokenizer: Tokenizer, text: str, *, top: int = 5
+    model: Any, tokenizer: Tokenizer, text: str, *, top: int = 5
 ) -> list[list[tuple[str, float]]]:
     """For each [MASK] in `text`, the `top` likeliest tokens and their probabilities.
 
     `model` and `tokenizer` are a BERT's. Another model, or no [MASK], is a MinibertError.
     """
-    if not isinstance(model, Bert):
+    if not is_bert(model):
         raise MinibertError(
             f"A {type(model).__name__} model has no [MASK] to fill. Use a BERT, such as bert-small."
         )
-    inputs = tokenizer(text).to(model.embeddings.token.weight.device)
+    inputs = tokenizer(text).to(next(model.parameters()).device)
     masked = inputs["input_ids"] == tokenizer.mask_id
     if not masked.any():
         raise MinibertError(

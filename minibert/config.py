@@ -181,3 +181,13 @@ class UlmfitConfig(RecurrentConfig):
 
 
 Config = BertConfig | GptConfig | ElmoConfig | UlmfitConfig | CanineConfig
+
+
+def is_bert(model: object) -> bool:
+    """By its config, so that a user's own class counts too."""
+    return isinstance(getattr(model, "config", None), BertConfig)
+
+
+def fills_masks(model: object) -> bool:
+    """Whether it is a BERT that has not lost its MLM head."""
+    return is_bert(model) and getattr(model, "mlm_head", True) is not None

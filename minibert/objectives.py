@@ -5,12 +5,13 @@ A loss is a sum and a count, never a mean, so that batches of any size add up co
 No shape depends on the data, so a GPU never has to report back in the middle of a step.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from jaxtyping import Bool, Int
 from torch import Tensor
 
-from minibert.bert import Bert
 from minibert.data.tokenized import TokenizedText
 from minibert.elmo import Elmo
 from minibert.gpt import Gpt
@@ -133,7 +134,7 @@ def bert_batch(
     return batch
 
 
-def bert_loss(model: Bert, batch: Batch) -> Losses:
+def bert_loss(model: Any, batch: Batch) -> Losses:
     """`model`'s cross-entropy on the selected tokens ("token") and on the pairs ("next_sentence").
 
     Scoring the vocabulary is costly, so a `batch` that has "positions" is scored there alone.
@@ -147,10 +148,10 @@ def bert_loss(model: Bert, batch: Batch) -> Losses:
     if (positions := batch.get("positions")) is not None:
         asked = states.gather(1, positions[..., None].expand(-1, -1, states.size(-1)))
         labels = labels.gather(1, positions)
-    return {
-        "token": summed(model.token_logits(asked), labels),
-        "next_sentence": summed(model.next_sentence_logits(states), batch["next_sentence_labels"]),
-    }
+    losses = {"token": summed(model.token_logits(asked), labels)}
+    if pair_logits := getattr(model, "next_sentence_logits", None):  # a user's model may lack it
+        losses["next_sentence"] = summed(pair_logits(states), batch["next_sentence_labels"])
+    return losses
 
 
 def gpt_batch(

@@ -7,8 +7,10 @@ import torch
 from IPython import get_ipython
 from IPython.display import HTML, Markdown, display
 
+from minibert.checkpoints.trust import take_up_list
 from minibert.data.documents import held_out_sentences, labelled_reviews
 from minibert.errors import MinibertError, file_trouble
+from minibert_course import workspace
 from minibert_course.autograde.pinned_checks import checks_in_force
 from minibert_course.common.profiles import profile, sized
 from minibert_course.common.syllabus import find_work
@@ -25,6 +27,7 @@ from minibert_course.data.stand_ins import (
 )
 from minibert_course.data.typos import with_typos
 from minibert_course.experiments import sweep
+from minibert_course.experiments.background_run import start_pretraining
 from minibert_course.experiments.bias_scores import job_leanings, preference, pronoun_odds
 from minibert_course.experiments.claims import Claim, claims_table
 from minibert_course.experiments.corpus import course_corpus
@@ -32,6 +35,7 @@ from minibert_course.experiments.findings import Finding, findings_table, with_m
 from minibert_course.experiments.planted_corpus import learned_skew, planted_corpus, tiny_model
 from minibert_course.experiments.runner import Experiment
 from minibert_course.views.arcs import show_tree
+from minibert_course.views.background_run import finish_pretraining
 from minibert_course.views.diagrams import show_bert_input, show_transformer
 from minibert_course.views.estimates import show_intervals, show_points
 from minibert_course.views.head_plots import show_by_layer, show_head_clusters, show_head_grid
@@ -41,12 +45,20 @@ from minibert_course.views.style import use_style
 from minibert_course.views.training_run import training_run
 from minibert_course.views.widgets.canine_shapes import shapes_widget
 from minibert_course.views.widgets.explorer import explorer_widget
+from minibert_course.views.widgets.fill_mask import fill_mask_widget
 from minibert_course.views.widgets.influence import influence_widget
 from minibert_course.views.widgets.rates import rates_widget
 from minibert_course.views.widgets.sampling import sampling_widget
 from minibert_course.views.widgets.splits import split_widget
 from minibert_course.workspace.lab import put_commands_on_path
-from minibert_course.workspace.my_model import choose_my_model, my_model, pack_my_model
+from minibert_course.workspace.model_card import write_model_card
+from minibert_course.workspace.my_code import my_code
+from minibert_course.workspace.my_model import (
+    choose_my_model,
+    load_my_model,
+    my_model,
+    pack_my_model,
+)
 from minibert_course.workspace.progress import progress
 
 __all__ = [
@@ -63,14 +75,18 @@ __all__ = [
     "encyclopedia_text",
     "example_trees",
     "explorer_widget",
+    "fill_mask_widget",
     "findings_table",
+    "finish_pretraining",
     "hand_in",
     "held_out_sentences",
     "influence_widget",
     "job_leanings",
     "labelled_reviews",
     "learned_skew",
+    "load_my_model",
     "model_or_stand_in",
+    "my_code",
     "my_model",
     "occupations",
     "open_in_transformers",
@@ -103,6 +119,7 @@ __all__ = [
     "show_tree",
     "sized",
     "split_widget",
+    "start_pretraining",
     "sweep",
     "task_or_stand_in",
     "tiny_model",
@@ -113,6 +130,7 @@ __all__ = [
     "with_my_model",
     "with_typos",
     "word_senses",
+    "write_model_card",
 ]
 
 _checks = checks_in_force()
@@ -126,6 +144,7 @@ def setup() -> None:
     torch.set_printoptions(precision=3, sci_mode=False, linewidth=100)
     use_style()
     put_commands_on_path()
+    take_up_list(workspace.folder(""))
     if get_ipython():  # bad input reads the same in a cell as on the command line
         MinibertError._render_traceback_ = lambda error: [str(error)]  # type: ignore[attr-defined]
     print(f"Ready, in the {profile()} profile.")

@@ -4,6 +4,7 @@ import io
 import os
 import tempfile
 from base64 import b64decode, b64encode
+from pathlib import Path
 
 from nbclient import NotebookClient
 from nbformat import NotebookNode
@@ -22,8 +23,8 @@ app = new_app("Store a lesson's outputs.")
 
 
 @app.command()
-def store(unit: str) -> None:
-    """Run a lesson in the laptop profile, in a scratch folder, and write it back in place."""
+def store(unit: str, workspace: Path | None = None) -> None:
+    """Run a lesson in the laptop profile, in a scratch folder or a workspace, and write it back."""
     found = find_unit(unit)
     if not found.lesson:
         raise MinibertError(f"{found.name} has no lesson, and an assignment keeps no outputs.")
@@ -35,7 +36,7 @@ def store(unit: str) -> None:
             record_timing=False,
             store_widget_state=False,
             coalesce_streams=True,
-            resources={"metadata": {"path": scratch}},
+            resources={"metadata": {"path": str(workspace / "lessons") if workspace else scratch}},
         )
         client.execute(env=os.environ | {"MINIBERT_PROFILE": "laptop", "TQDM_DISABLE": "1"})
     for cell in notebook.cells:

@@ -15,10 +15,11 @@ from typing import Any, Self
 import torch
 
 from minibert.analysis.surveying import Survey, survey
-from minibert.bert import Bert
 from minibert.data import Sentence
+from minibert.errors import MinibertError
 from minibert.tokenizer import Tokenizer
 from minibert.training import untrained
+from minibert.training.parts import token_table
 
 POSITIONAL, FEWEST_HELD_OUT, LEAST_GAIN = 0.5, 25, 0.05
 UNTRAINED = ("random weights", "local start")
@@ -40,7 +41,7 @@ class Comparison:
 
     @classmethod
     def of(
-        cls, model: Bert, tokenizer: Tokenizer, sentences: Sequence[Sentence], *, trees: bool
+        cls, model: Any, tokenizer: Tokenizer, sentences: Sequence[Sentence], *, trees: bool
     ) -> Self:
         found = survey(model, tokenizer, sentences, trees=trees)
         controls = {
@@ -88,14 +89,15 @@ class Comparison:
         return own.held_out - best > margin(self.distinct * scored)
 
 
-def _controls(model: Bert, tokenizer: Tokenizer) -> Iterator[Bert]:
+def _controls(model: Any, tokenizer: Tokenizer) -> Iterator[Any]:
     yield untrained(model)
     yield untrained(model, local_heads=True)
     shuffled = copy.deepcopy(model)
     order = torch.randperm(tokenizer.vocab_size, generator=torch.Generator().manual_seed(0))
     order = order[~torch.isin(order, torch.tensor(tokenizer.special_ids))]
-    vectors = shuffled.embeddings.token.weight.detach()
-    vectors[order] = vectors[order.roll(1)]
+    if (vectors := token_table(shuffled)) is None:
+        raise MinibertError("The model has no nn.Embedding with a row for each token, to shuffle.")
+    vectors.detach()[order] = vectors.detach()[order.roll(1)]
     yield shuffled
 
 

@@ -13,6 +13,7 @@ from minibert.analysis.rows import Text, outputs, require_bert, row_of
 from minibert.errors import MinibertError
 from minibert.objectives import MASK_RATE
 from minibert.tokenizer import Tokenizer, listed
+from minibert.training.parts import attention_layers
 from minibert.utils.devices import device_of
 from minibert.utils.modes import evaluating
 
@@ -27,14 +28,15 @@ def disabled(model: Any, heads: Iterable[str]) -> Iterator[None]:
     Raises MinibertError unless the model is a BERT that has those heads.
     """
     require_bert(model)
-    config = model.config
+    if len(layers := attention_layers(model)) != model.config.layers:
+        raise MinibertError(
+            "To disable a head, each layer's attention needs the linear layers `out`, and either "
+            "`qkv` or `query`, `key` and `value`."
+        )
     queries = {
-        f"{layer}-{head + 1}": [
-            parameter.detach().unflatten(0, (3, config.heads, -1))[0, head]
-            for parameter in block.attention.qkv.parameters()
-        ]
-        for layer, block in enumerate(model.encoder.blocks, start=1)
-        for head in range(config.heads)
+        f"{number}-{head + 1}": [part[head] for part in layer.weights()[:1] + layer.biases()[:1]]
+        for number, layer in enumerate(layers, start=1)
+        for head in range(layer.heads)
     }
     names = [heads] if isinstance(heads, str) else list(heads)
     if unknown := [name for name in names if name not in queries]:

@@ -1,16 +1,17 @@
 """How likely a masked language model finds a text."""
 
+from typing import Any
+
 import torch
 
 from minibert.analysis.rows import inputs_of
-from minibert.bert import Bert
 from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import device_of
 
 
 @torch.no_grad()
 def pseudo_log_likelihood(
-    model: Bert, tokenizer: Tokenizer, text: str, *, hide_rest_of_word: bool = True
+    model: Any, tokenizer: Tokenizer, text: str, *, hide_rest_of_word: bool = True
 ) -> float:
     """The sum of ln p(token | all the others), with one token masked at a time.
 

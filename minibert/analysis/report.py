@@ -11,7 +11,6 @@ from torch import Tensor
 from minibert.analysis.findings import POSITIONAL, UNTRAINED, Comparison
 from minibert.analysis.maps import head_name
 from minibert.analysis.surveying import Survey
-from minibert.bert import Bert
 from minibert.checkpoints.loading import load
 from minibert.data import read_treebank, samples
 from minibert.errors import UnavailableError
@@ -24,18 +23,20 @@ Report = dict[str, Any]
 
 
 class Probed(NamedTuple):
-    model: Bert
+    model: Any
     tokenizer: Tokenizer
     compared: Comparison
     report: Report
 
 
-def probe(name: str, treebank: Path | None, *, trees: bool, device: str | None) -> Probed:
+def probe(
+    name: str, treebank: Path | None, *, trees: bool, device: str | None, trust_code: bool = False
+) -> Probed:
     try:
         sentences = read_treebank(treebank) if treebank else samples.pud()
     except UnavailableError as error:
         raise UnavailableError(f"{error} Or give a CoNLL-U file with --treebank.") from error
-    chosen_device, (model, tokenizer) = find_device(name=device), load(name)
+    chosen_device, (model, tokenizer) = find_device(name=device), load(name, trust_code=trust_code)
     compared = Comparison.of(model.to(chosen_device), tokenizer, sentences, trees=trees)
     names = {"model": name, "treebank": treebank.name if treebank else "English PUD"}
     return Probed(model, tokenizer, compared, names | summary(compared, trees=trees))

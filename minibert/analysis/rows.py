@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from minibert.bert import Bert
+from minibert.checkpoints.code import Code, origin_of
+from minibert.config import is_bert
 from minibert.errors import MinibertError
 from minibert.tokenizer import CLS, SEP, UNK, Inputs, Tokenizer
 from minibert.utils.devices import device_of
@@ -38,7 +39,7 @@ def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> EncodedSentence:
         for index, word in enumerate(text.split() if isinstance(text, str) else text)
         for piece in tokenizer.pieces(tokenizer.lead + word) or tokenizer.pieces(UNK)
     ]
-    special = [tokenizer.id(CLS), tokenizer.id(SEP)] if isinstance(model, Bert) else []
+    special = [tokenizer.id(CLS), tokenizer.id(SEP)] if is_bert(model) else []
     if all(id in special for id, _ in pieces):
         raise MinibertError("A text has no words. Give at least one.")
     if special and pieces[0][0] != special[0]:
@@ -90,7 +91,7 @@ def outputs(
     for length, indices in sorted(by_length.items()):
         for some in torch.tensor(indices).split(max(1, POSITIONS_AT_ONCE // length)):
             ids = torch.stack([rows[index].ids for index in some]).to(device)
-            if isinstance(model, Bert):
+            if is_bert(model):
                 segments = torch.stack([rows[index].segments for index in some])
                 options["token_type_ids"] = segments.to(device)
             with evaluating(model):
@@ -105,8 +106,27 @@ def outputs(
 
 
 def require_bert(model: Any) -> None:
-    if not isinstance(model, Bert):
+    if not is_bert(model):
         raise MinibertError(
             f"These measures are of a BERT's attention, and the model is a {type(model).__name__}. "
             "Use a BERT, such as bert-small."
         )
+    if origin := origin_of(model):
+        _require_attention_maps(model, origin.code)
+
+
+@torch.no_grad()
+def _require_attention_maps(model: Any, code: Code) -> None:
+    """A user's model may compute its maps by another path, which may have been left behind."""
+    config, length = model.config, min(model.config.max_length, 16)
+    ids = torch.arange(length, device=device_of(model))[None] % config.vocab_size
+    remedy = (
+        "To be probed, a model takes output_attentions=True, and then gives the same states, and "
+        "for each of config.layers a map of each of config.heads."
+    )
+    with evaluating(model), code.errors_located(remedy):
+        plain, out = (model(ids, output_attentions=wanted) for wanted in (False, True))
+        shapes = [maps.shape for maps in out.attentions or ()]
+    same = torch.allclose(plain.last_hidden_state, out.last_hidden_state, 1e-3, 1e-3, True)
+    if not same or shapes != [(1, config.heads, length, length)] * config.layers:
+        raise MinibertError(f"{remedy} The model of {code.path} does not.")

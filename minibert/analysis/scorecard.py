@@ -11,8 +11,8 @@ import torch
 from tqdm import tqdm
 
 from minibert.analysis.likelihood import pseudo_log_likelihood
-from minibert.bert import Bert
 from minibert.checkpoints.loading import load
+from minibert.config import fills_masks
 from minibert.data import samples
 from minibert.data.documents import held_out_sentences
 from minibert.data.treebanks import tagging_task
@@ -33,17 +33,20 @@ class Measure:
     """Higher is better for all of them."""
 
     about: str
-    score: Callable[[Bert, Tokenizer], float]
+    score: Callable[[Any, Tokenizer], float]
 
 
-def scorecard(names: Sequence[str], *, device: str | None = None) -> dict[str, Any]:
+def scorecard(
+    names: Sequence[str], *, device: str | None = None, trust_code: bool = False
+) -> dict[str, Any]:
     """{models: [{rank, model, parameters, scores}], measures: {name: about}, skipped: {name: why}}.
 
     Models are ranked by how often another beats them, over all the measures.
     """
-    chosen_device, models = find_device(name=device), {name: load(name) for name in names}
+    chosen_device = find_device(name=device)
+    models = {name: load(name, trust_code=trust_code) for name in names}
     for name, (model, _) in models.items():
-        if not isinstance(model, Bert) or model.mlm_head is None:
+        if not fills_masks(model):
             raise MinibertError(f"{name} cannot fill masks. Give BERTs that kept their MLM head.")
 
     def readable(text: str) -> bool:
@@ -90,7 +93,7 @@ def _likelihood(
     texts = _usable(samples.spread(read(), SENTENCES), readable)
     words = sum(len(text.split()) for text in texts)
 
-    def score(model: Bert, tokenizer: Tokenizer) -> float:
+    def score(model: Any, tokenizer: Tokenizer) -> float:
         return sum(pseudo_log_likelihood(model, tokenizer, text) for text in texts) / words
 
     about = f"pseudo-log-likelihood in nats per word, on {len(texts)} sentences of {source}"
@@ -102,7 +105,7 @@ def _grammar(readable: Callable[[str], bool]) -> Measure:
         samples.blimp_pairs(PAIRS_PER_PHENOMENON), lambda pair: all(map(readable, pair))
     )
 
-    def score(model: Bert, tokenizer: Tokenizer) -> float:
+    def score(model: Any, tokenizer: Tokenizer) -> float:
         likelihood = partial(pseudo_log_likelihood, model, tokenizer, hide_rest_of_word=False)
         return 100 * mean(likelihood(good) > likelihood(bad) for good, bad in pairs)
 
@@ -112,7 +115,7 @@ def _grammar(readable: Callable[[str], bool]) -> Measure:
 def _tagging(_: Callable[[str], bool]) -> Measure:
     task = tagging_task("EWT", samples.ewt("dev"), samples.ewt("test"))
 
-    def once(model: Bert, tokenizer: Tokenizer, seed: int) -> float:
+    def once(model: Any, tokenizer: Tokenizer, seed: int) -> float:
         rate = 1e-3 if model.config.width <= 256 else 1e-4  # a large model diverges at the first
         taught = task.sample(train=TAGGED_SENTENCES, seed=seed)
         return tagging_accuracy(model, tokenizer, taught, steps=60, rate=rate, seed=seed)
@@ -125,7 +128,7 @@ def _tagging(_: Callable[[str], bool]) -> Measure:
 
 
 def tagging_accuracy(
-    model: Bert,
+    model: Any,
     tokenizer: Tokenizer,
     task: Task,
     *,

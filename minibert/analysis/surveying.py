@@ -15,6 +15,7 @@ from tqdm import tqdm
 from minibert.analysis.maps import head_name
 from minibert.analysis.rows import outputs, require_bert, row_of
 from minibert.analysis.tallies import DIRECTIONS, FURTHEST_OFFSET, tally
+from minibert.checkpoints.code import origin_of
 from minibert.data.treebanks import Sentence
 from minibert.errors import MinibertError, require_choice
 from minibert.tokenizer import Tokenizer
@@ -164,6 +165,8 @@ def _fingerprint(
     digest = hashlib.sha256()
     for part in (FORMAT, trees, model.config, tokenizer.backend.to_str(), *sentences):
         digest.update(ascii(part).encode())
+    if origin := origin_of(model):
+        digest.update(origin.code.checksum.encode())
     for weights in model.state_dict().values():
         digest.update(weights.float().cpu().contiguous().numpy())
     return f"{digest.hexdigest()[:32]}.safetensors"

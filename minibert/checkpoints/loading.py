@@ -1,8 +1,10 @@
-"""Loading, saving and exporting. Only JSON, text and safetensors are read: nothing is unpickled.
+"""Loading, saving and exporting. Nothing is unpickled, and no code runs unless it is trusted.
 
-A checkpoint is a folder with config.json, model.safetensors and tokenizer.json.
+A checkpoint is a folder with config.json, model.safetensors and tokenizer.json. If a user's own
+file built the model, it also has that file, as model.py.
 """
 
+import copy
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,31 +14,42 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from minibert.architectures import Model, architecture, architecture_of
 from minibert.bert import Bert
 from minibert.characters import bytes_alone
 from minibert.checkpoints import huggingface
+from minibert.checkpoints.code import Code, Origin, origin_of
 from minibert.checkpoints.huggingface import Weights
-from minibert.checkpoints.sources import locate
+from minibert.checkpoints.rebuilding import (
+    OPTIONAL_HEADS,
+    as_library_bert,
+    differences,
+    require_rebuildable,
+)
+from minibert.checkpoints.sources import CODE, locate
 from minibert.checkpoints.tokenizer_files import WORDPIECE_ROLES, read_tokenizer, tokenizer_file
-from minibert.config import Config
+from minibert.checkpoints.trust import note_as_own, require_trusted
+from minibert.config import Config, is_bert
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.tokenizer import END_OF_TEXT, WORDPIECE_SPECIALS, Tokenizer
 from minibert.utils.folders import new_folder, write_file, write_json
+from minibert.utils.modes import seeded
 
-FORMAT = 1
-OPTIONAL_HEADS = ("mlm_head", "pooler", "nsp_head", "character_head")
+PLAIN_FORMAT, FORMAT = 1, 2  # the second has code, which a reader of the first would pass over
 
 
-def load(name: str | Path) -> tuple[Any, Tokenizer]:
+def load(name: str | Path, *, trust_code: bool = False) -> tuple[Any, Tokenizer]:
     """A model, in eval mode and float32, and its tokenizer.
 
     `name` is a course checkpoint such as "bert-small", a folder in our format or transformers',
-    or the name of a BERT, GPT-2 or CANINE on the Hugging Face Hub.
+    or the name of a BERT, GPT-2 or CANINE on the Hugging Face Hub. `trust_code` lets the folder's
+    own code run, which your own needs only outside your workspace.
 
-    Raises MinibertError if the model cannot be found, is damaged, or is of a kind that we lack.
+    Raises MinibertError if the model cannot be found, is damaged, is of a kind that we lack, or
+    has code that is not trusted.
     """
     with reading(name, locate(name, weights=False) / "config.json") as path:
         stored = json.loads(path.read_text(encoding="utf-8"))
@@ -44,8 +57,15 @@ def load(name: str | Path) -> tuple[Any, Tokenizer]:
         config: Any = _our_config(stored) if is_ours else huggingface.config_from(stored)
     folder = locate(name)  # only now, so that an unsupported model is not downloaded
     arch = architecture_of(config)
-    with torch.device("meta"):  # shapes only: the values come from the file
-        model = arch.model(config)
+    if is_ours and stored.get("code"):
+        with reading(name, folder / CODE) as path, seeded(0):
+            code = Code.of(path)
+            if not trust_code:
+                require_trusted(code, folder)
+            model = code.build(config)
+    else:
+        with torch.device("meta"):  # shapes only: the values come from the file
+            model = arch.model(config)
     with reading(name, folder / "model.safetensors") as path:
         weights = safetensors.torch.load_file(path)
         if not is_ours:
@@ -60,35 +80,67 @@ def load(name: str | Path) -> tuple[Any, Tokenizer]:
     return model.eval(), tokenizer
 
 
-def save(model: Model, tokenizer: Tokenizer, folder: str | Path, *, half: bool = False) -> None:
+def save(
+    model: Any,
+    tokenizer: Tokenizer,
+    folder: str | Path,
+    *,
+    half: bool = False,
+    code: str | Path | None = None,
+) -> None:
     """Write `model` and `tokenizer` into `folder`, as a checkpoint that `load` opens.
 
-    `half` stores 16 bits a weight, not 32. Raises MinibertError unless the folder is new or empty.
+    `half` stores 16 bits a weight, not 32. `code` is the Python file whose `build(model.config)`
+    makes the model; one that minibert built or loaded from such a file already knows it.
+
+    Raises MinibertError unless the folder is new or empty, and the model would load as itself.
     """
+    if code:
+        if not is_bert(model):
+            raise MinibertError(
+                "Keep the BertConfig that `build` was given as the model's `config`."
+            )
+        model = copy.copy(model)  # shares the weights
+        model.minibert_origin = Origin(Code.of(code), model.config)
+    require_rebuildable(model)
     with new_folder(Path(folder)) as draft:
         write_checkpoint(model, tokenizer, draft, half=half)
+    if code:
+        note_as_own(model.minibert_origin.code, Path(folder))
 
 
-def write_checkpoint(
-    model: Model, tokenizer: Tokenizer, folder: Path, *, half: bool = False
-) -> None:
-    name = architecture_of(model.config).name
-    stored = {"minibert_format": FORMAT, "architecture": name, "config": asdict(model.config)}
+def write_checkpoint(model: Any, tokenizer: Tokenizer, folder: Path, *, half: bool = False) -> None:
+    origin, name = origin_of(model), architecture_of(model.config).name
+    stored = {"minibert_format": PLAIN_FORMAT, "architecture": name, "config": asdict(model.config)}
+    if origin:
+        stored |= {"minibert_format": FORMAT, "config": asdict(origin.config), "code": CODE}
+        write_file(folder / CODE, origin.code.source.encode())
     _write(folder, stored, model.state_dict(), tokenizer, torch.float16 if half else torch.float32)
 
 
-def export(model: Model, tokenizer: Tokenizer, folder: str | Path) -> None:
+def export(model: Any, tokenizer: Tokenizer, folder: str | Path) -> None:
     """Write `model` and `tokenizer` into `folder`, for transformers' Auto classes to open.
 
-    Raises MinibertError unless the folder is new or empty, and the model is a BERT or a GPT that
-    transformers has a class for.
+    Raises MinibertError unless the folder is new or empty, and the model is a BERT or a GPT for
+    which transformers would compute the same.
     """
-    if not isinstance(model, Bert | Gpt):
+    model = exportable(model)
+    weights = huggingface.weights_to(model.state_dict(), model.config)
+    write_export(huggingface.config_to(model.config), weights, tokenizer, Path(folder))
+
+
+def exportable(model: Any) -> Bert | Gpt:
+    """`model` as a class of ours that transformers has too."""
+    if is_bert(model):
+        return as_library_bert(model)
+    if not isinstance(model, Gpt):
         raise MinibertError(
             "Only a BERT or a GPT can be exported. Keep it in our format, with minibert.save."
         )
-    weights = huggingface.weights_to(model.state_dict(), model.config)
-    write_export(huggingface.config_to(model.config), weights, tokenizer, Path(folder))
+    with torch.device("meta"):
+        if difference := next(differences(model, Gpt(model.config)), None):
+            raise MinibertError(f"transformers' GPT would compute something else: {difference}.")
+    return model
 
 
 def write_export(
@@ -115,11 +167,16 @@ def write_export(
 def _write(
     folder: Path, config: dict[str, Any], weights: Weights, tokenizer: Tokenizer, dtype: torch.dtype
 ) -> None:
-    tensors = {name: w.to("cpu", dtype, copy=True).contiguous() for name, w in weights.items()}
+    tensors = {name: _copy(weight, dtype) for name, weight in weights.items()}
     content = safetensors.torch.save(tensors, metadata={"format": "pt"})
     write_file(folder / "model.safetensors", content)
     write_file(folder / "tokenizer.json", tokenizer.backend.to_str().encode())
     write_json(folder / "config.json", config)
+
+
+def _copy(weight: Tensor, dtype: torch.dtype) -> Tensor:
+    """A user's buffer of integers or booleans keeps its type."""
+    return weight.to("cpu", dtype if weight.is_floating_point() else None, copy=True).contiguous()
 
 
 @contextmanager
@@ -153,7 +210,8 @@ def _our_config(stored: dict[str, Any]) -> Config:
 def _fill(model: Model, weights: Weights) -> None:
     """Give the model its weights. A head that has none is removed, never left random."""
     for head in OPTIONAL_HEADS:
-        if hasattr(model, head) and not any(name.startswith(head) for name in weights):
+        has_weights = any(name.startswith(f"{head}.") for name in model.state_dict())
+        if has_weights and not any(name.startswith(f"{head}.") for name in weights):
             setattr(model, head, None)
     for name, wanted in model.state_dict().items():
         if name not in weights or weights[name].shape != wanted.shape:
@@ -162,5 +220,7 @@ def _fill(model: Model, weights: Weights) -> None:
                 "Copy the whole folder again."
             )
     # Copies, so that the model does not depend on a memory-mapped file that may be moved.
-    owned = {name: w.contiguous().to(torch.float32, copy=True) for name, w in weights.items()}
-    model.load_state_dict(owned, assign=True)
+    owned = {name: _copy(weight, torch.float32) for name, weight in weights.items()}
+    model.load_state_dict(
+        owned, assign=not origin_of(model)
+    )  # assigning would untie shared weights

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from minibert.errors import MinibertError, UnavailableError
+from minibert.utils.folders import enclosing_workspace
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 MIRRORED_MODELS = "models"
-WEIGHTS = "model.safetensors"
+WEIGHTS, CODE = "model.safetensors", "model.py"
 OLDER_TOKENIZER_FILES = (
     "tokenizer_config.json",
     "vocab.txt",
@@ -35,10 +36,15 @@ def locate(name: str | Path, *, weights: bool = True) -> Path:
     path = Path(name).expanduser()
     if path.is_dir():
         return path
+    if (root := enclosing_workspace()) and path.parent != Path() and (root / path).is_dir():
+        return root / path  # models/my-bert, from a lesson's folder
     if path.is_file():
         raise MinibertError(f"{name} is a file. Give the folder that holds the model's files.")
     is_hub_name = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name, re.ASCII)
-    if not is_hub_name or (path.parent != Path() and path.parent.is_dir()):
+    is_local = path.parent != Path() and any(
+        (it / path.parent).is_dir() for it in (Path(), root or Path())
+    )
+    if not is_hub_name or is_local:
         raise MinibertError(f"There is no folder {name}. {_choices()}")
     return mirrored(str(name)) or _download(str(name), weights=weights)
 
@@ -66,6 +72,8 @@ def _download(name: str, *, weights: bool) -> Path:
         if weights:
             for file in () if offers("tokenizer.json") else OLDER_TOKENIZER_FILES:
                 offers(file)
+            if b'"code"' in (folder / "config.json").read_bytes():
+                offers(CODE)
             offers(WEIGHTS, errors.RemoteEntryNotFoundError)  # last, so that it marks a whole copy
         return folder
     except Exception as error:  # the client's errors share no base class with its HTTP library's

@@ -1,6 +1,6 @@
 """The model commands. Each imports torch only when it runs, so that --help answers at once."""
 
-from minibert.cli.common import AsJson, DeviceName, ModelName, new_app, run_app
+from minibert.cli.common import AsJson, DeviceName, ModelName, TrustCode, new_app, run_app
 from minibert.cli.finetuning import finetune, predict
 from minibert.cli.models import (
     Treebank,
@@ -18,6 +18,7 @@ __all__ = [
     "DeviceName",
     "ModelName",
     "Treebank",
+    "TrustCode",
     "WithTrees",
     "app",
     "new_app",

@@ -19,6 +19,9 @@ ModelName = Annotated[
 DeviceName = Annotated[
     str | None, Option(help="cpu, cuda or mps. Default: MINIBERT_DEVICE, or else the best found.")
 ]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Let the code in the model's folder run. Read it first.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 

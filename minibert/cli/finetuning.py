@@ -3,8 +3,7 @@
 import csv
 import json
 import sys
-import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,10 +11,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from minibert.cli.common import AsJson, DeviceName, ModelName
-from minibert.utils.spreadsheets import as_text
-
-MISTAKES_SHOWN = 5
+from minibert.cli.common import AsJson, DeviceName, ModelName, TrustCode
+from minibert.cli.tuning_report import report_lines
+from minibert.utils.text import as_text
 
 TextColumn = Annotated[str | None, Option(help="The column of texts, or several: title+body.")]
 PairColumn = Annotated[str | None, Option(help="The column of second texts, or of passages.")]
@@ -36,6 +34,10 @@ def finetune(
     test: Annotated[
         Path | None, Option(metavar="FILE", help="Score on this. Default: a fifth of your file.")
     ] = None,
+    dev: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Keep the epoch that is best on this. Default: a tenth."),
+    ] = None,
     shape: Annotated[
         str | None,
         Option(
@@ -54,7 +56,7 @@ def finetune(
     ] = None,
     examples: Annotated[int | None, Option(min=1, help="Train on only so many.")] = None,
     epochs: Annotated[
-        int | None, Option(min=1, help="Passes. Default: 3, or as many as make 60 steps.")
+        int | None, Option(min=1, help="Passes. Default: 3 to 10, by the task's size.")
     ] = None,
     batch_size: Annotated[int, Option(min=1, help="Examples in a batch.")] = 16,
     rate: Annotated[
@@ -68,7 +70,9 @@ def finetune(
     seed: Annotated[
         int, Option(min=0, max=2**32, help="Decides the head, the batches and --examples.")
     ] = 0,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR, if any.")] = False,
     device: DeviceName = None,
+    trust_code: TrustCode = False,
     as_json: AsJson = False,
 ) -> None:
     """Tune a model for a task, and score it beside baselines."""
@@ -77,13 +81,15 @@ def finetune(
 
     columns = _given(text=text, pair=pair, label=label)
     options = _given(shape=shape and shape.lower(), unlabelled=unlabelled, choices_by=choices_by)
-    opened = open_task(task, test=test, columns=columns, **options)
+    opened = open_task(task, test=test, dev=dev, columns=columns, **options)
     report = tune_and_report(
         model,
         opened.sample(train=examples, seed=seed),
         out,
         progress_bar=_progress_bar,
         scratch=scratch,
+        resume=resume,
+        trust_code=trust_code,
         device=device,
         columns=columns,
         epochs=epochs,
@@ -93,7 +99,7 @@ def finetune(
         frozen=frozen,
         seed=seed,
     )
-    print(json.dumps(report) if as_json else "\n".join(_report_lines(report, out)))
+    print(json.dumps(report) if as_json else "\n".join(report_lines(report, out)))
     raise typer.Exit(128 + report["stopped"]["signal"] if "stopped" in report else 0)
 
 
@@ -105,12 +111,14 @@ def predict(
     text: TextColumn = None,
     pair: PairColumn = None,
     device: DeviceName = None,
+    trust_code: TrustCode = False,
     as_json: AsJson = False,
 ) -> None:
     """Apply a tuned model to a file, and print the predictions as CSV."""
     from minibert.tasks.report import predict_file
 
-    rows = predict_file(model, file, columns=_given(text=text, pair=pair), device=device)
+    columns = _given(text=text, pair=pair)
+    rows = predict_file(model, file, columns=columns, device=device, trust_code=trust_code)
     if as_json:
         print(json.dumps(rows))
     else:
@@ -131,35 +139,6 @@ def _progress_bar(title: str) -> Iterator[Callable[[float], object]]:
         yield lambda progress: bar.update(progress - bar.n)
 
 
-def _report_lines(report: dict[str, Any], out: Path) -> Iterator[str]:
-    if stopped := report.get("stopped"):
-        yield f"Interrupted after {stopped['steps']:,} steps. The model is in {out}, not scored."
-        return
-    counts, cut = report["examples"], report["truncated"]
-    yield f"{report['task']}, scored on {counts['test']:,} held-out examples (higher is better):"
-    yield " " * 14 + "".join(f"{measure:>13}" for measure in report["scores"])
-    for name, scores in (report["baselines"] | {"this model": report["scores"]}).items():
-        yield f"  {name.replace('_', ' '):12}" + "".join(f"{x:13.1f}" for x in scores.values())
-    yield (
-        f"Truncated to {report['length']} tokens: {cut['train']:,} of {counts['train']:,} training "
-        f"examples and {cut['test']:,} of {counts['test']:,} test examples."
-    )
-    if classes := [f"{label} {count:,}" for label, count in report["classes"].items()]:
-        yield _short(f"Examples of each class in training: {', '.join(classes)}.")
-    if counts["left_out"]:
-        yield f"Left out for having no label or answer: {counts['left_out']:,}."
-    if report["shape"] == "tagging" and "entity_f1" not in report["scores"]:
-        yield "There is no entity F1, since these are not tags such as B-PER, I-PER and O."
-    yield "The worst mistakes:" if report["mistakes"] else "It made no mistakes."
-    for mistake in report["mistakes"][:MISTAKES_SHOWN]:
-        for index, (field, value) in enumerate(mistake.items()):
-            shown = " | ".join(value) if field == "choices" else _shown(value, mistake.get("words"))
-            if field != "words":
-                yield f"  {' ' if index > ('words' in mistake) else '-'} {field:11}{_short(shown)}"
-    command = f'minibert predict "{out}" FILE'
-    yield f"Saved in {out}, with all this in report.json. Use it with: {command}"
-
-
 def _print_csv(rows: list[dict[str, Any]]) -> None:
     """A row for each example, or for each word that was tagged."""
     if "words" in rows[0]:
@@ -173,16 +152,3 @@ def _print_csv(rows: list[dict[str, Any]]) -> None:
     for row in rows:
         cells = {k: " | ".join(v) if k == "choices" else str(v) for k, v in row.items()}
         writer.writerow({name: as_text(cell) for name, cell in cells.items()})
-
-
-def _shown(value: Any, words: Sequence[str] | None) -> str:
-    if words and isinstance(value, tuple):
-        tagged = zip(words, value, strict=True)
-        return " ".join(word if tag == "O" else f"{word}/{tag}" for word, tag in tagged)
-    return str(value)
-
-
-def _short(text: str) -> str:
-    """On one line, and without the characters that would steer a terminal."""
-    harmless = "".join(c if c.isprintable() else " " for c in text)
-    return textwrap.shorten(harmless, 160, placeholder=" ...")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from minibert.cli.common import DeviceName
+from minibert.cli.common import DeviceName, TrustCode
 from minibert.errors import MinibertError
 
 DEFAULT_MINUTES = 5.0
@@ -17,6 +17,10 @@ def pretrain(
     context: typer.Context,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
     arch: Annotated[str, Option(help="bert, gpt, elmo, ulmfit, canine or canine-s.")] = "bert",
+    code: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Python whose build(config) makes the model, in Bert's place."),
+    ] = None,
     corpus: Annotated[
         list[str] | None,
         Option(
@@ -40,14 +44,20 @@ def pretrain(
         int | None, Option(min=8, help="Cut nine batches in ten into more rows, of this length.")
     ] = None,
     mask_rate: Annotated[
-        float | None, Option(help="Share of the tokens that are masked. Default: 0.15.")
+        float | None, Option(help="Share of the tokens that are masked. Default: 0.3; CANINE 0.15.")
     ] = None,
     rate: Annotated[float, Option(min=0, help="Peak learning rate.")] = 2e-3,
-    muon: Annotated[bool, Option("--muon", help="Update the blocks' matrices by Muon.")] = False,
+    muon: Annotated[
+        bool | None, Option(help="Update the matrices by Muon. Default: only for BERT.")
+    ] = None,
+    head_start: Annotated[
+        bool, Option(help="Start the heads and the output bias as the course does.")
+    ] = True,
     seed: Annotated[
         int, Option(min=0, max=2**32, help="Decides the starting weights and the batches.")
     ] = 0,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR, if any.")] = False,
+    trust_code: TrustCode = False,
     device: DeviceName = None,
     precision: Annotated[
         str | None, Option(help="float32, bf16 or fp16. Default: the fastest here.")
@@ -62,18 +72,26 @@ def pretrain(
         raise MinibertError("Both --minutes and --steps were given. Give one of them.")
     if minutes is not None and not 0 < minutes < float("inf"):
         raise MinibertError(f"--minutes is {minutes:g}. Give a time above zero.")
-    from minibert.training import run
+    is_bert = arch.lower() == "bert"
+    if code and not is_bert:
+        raise MinibertError("--code builds a model that is trained as BERT is. Leave out --arch.")
+    from minibert.training import recipe, run
 
     options: dict[str, Any] = context.params | {
         "arch": arch.lower(),
         "corpus": corpus or [],
         "minutes": None if steps else minutes or DEFAULT_MINUTES,
+        "bert_recipe": is_bert,
+        "muon": is_bert if muon is None else muon,
+        "mask_rate": recipe.MASK_RATE if is_bert and mask_rate is None else mask_rate,
     }
     settings = run.Settings(**{field.name: options[field.name] for field in fields(run.Settings)})
     hardware = run.Hardware(**{field.name: options[field.name] for field in fields(run.Hardware)})
     sources = {name: context.get_parameter_source(name) for name in options}
     given = [name for name, source in sources.items() if source and source.name != "DEFAULT"]
-    record, signal = run.pretrain(out, settings, hardware, resume=resume, given=given)
+    record, signal = run.pretrain(
+        out, settings, hardware, resume=resume, given=given, trust_code=trust_code
+    )
     if record:
         ending = "Trained for" if record.finished else "Interrupted after"
         print(f"{ending} {record.steps:,} steps ({record.seconds / 60:.1f} minutes).")
@@ -81,6 +99,8 @@ def pretrain(
         print(f"  frequency baseline  {record.baselines['frequency']:.2f}")
         print(f"  neighbour baseline  {record.baselines['neighbours']:.2f}")
         print(f"  this model          {record.held_out[-1][1]:.2f}")
+        if record.next_sentence is not None:
+            print(f"Next sentence prediction: {record.next_sentence:.1f}% right (chance is 50%).")
         print(f"Saved in {out}, with the loss curve (loss.png) and the settings (run.json).")
         if signal:
             print("To go on, run the same command with --resume.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,6 +24,7 @@ def open_task(
     name: str | Path,
     *,
     test: str | Path | None = None,
+    dev: str | Path | None = None,
     shape: str | None = None,
     columns: Mapping[str, str] | None = None,
     unlabelled: str | None = None,
@@ -32,6 +34,7 @@ def open_task(
 
     name        such as "rotten_tomatoes", or a file as `read_examples` reads it
     test        a file to score on; by default a fifth of `name` is held out
+    dev         a file by which to choose the best epoch
     shape       one of those that Example lists; by default the columns decide
     columns     names those for "text", "pair" or "label" whose names are not the usual ones
     unlabelled  the label of rows to leave out, or "none"; by default - and -1
@@ -40,31 +43,36 @@ def open_task(
     Raises MinibertError if the task cannot be had, or a file cannot be read in just one way.
     """
     if isinstance(name, str) and name.lower() in TASKS:
-        if test or shape or columns or unlabelled or choices_by:
+        if test or dev or shape or columns or unlabelled or choices_by:
             raise MinibertError(f"{name} has its own test, shape and columns. Leave those out.")
         return _from_catalogue(name.lower())
     if not Path(name).expanduser().exists():
         raise MinibertError(f"There is no file {name}. Give one, or a task: {', '.join(TASKS)}.")
     options = columns, True, unlabelled, choices_by
     shape, read = read_rows(Path(name), shape, *options)
-    count = sum(example.label not in (None, ()) for example in read)
-    read += read_rows(Path(test), shape, *options)[1] if test else []
-    examples = [example for example in read if example.label not in (None, ())]
+    parts = [
+        read,
+        *(read_rows(Path(file), shape, *options)[1] if file else [] for file in (dev, test)),
+    ]
+    labelled = [[e for e in part if e.label not in (None, ())] for part in parts]
     if shape in CLASSIFYING:
-        usual = canonical_labels(example.label for example in examples)
-        examples = [replace(example, label=usual[example.label]) for example in examples]
+        usual = canonical_labels(example.label for example in chain(*labelled))
+        labelled = [[replace(e, label=usual[e.label]) for e in part] for part in labelled]
     title = Path(name).name
+    if dev and not labelled[1]:
+        raise MinibertError(f"{dev} has no labelled example, so it cannot choose an epoch.")
     if test:
-        task = Task(name=title, shape=shape, train=examples[:count], test=examples[count:])
+        task = Task(name=title, shape=shape, train=labelled[0], test=labelled[2])
     else:
-        task = split_task(title, shape, examples)
+        task = split_task(title, shape, labelled[0])
     if shape in CLASSIFYING and len(task.labels) > max(20, len(task.train) / 2):
         raise MinibertError(
             f"{name} has {len(task.labels):,} different labels, such as {task.labels[0][:40]!r}, "
             "so they cannot be classes. Name the right column with --label, or for numbers "
             f"give --shape {SCORING[shape == 'pair']}."
         )
-    return replace(task, left_out=len(read) - len(examples))
+    left_out = sum(map(len, parts)) - sum(map(len, labelled))
+    return replace(task, dev=labelled[1] or (), left_out=left_out)
 
 
 @cache

@@ -10,7 +10,7 @@ from minibert.data.task_catalogue import open_task
 from minibert.data.task_examples import read_examples
 from minibert.tasks.counting import baselines
 from minibert.tasks.language import language_model_loss, tune_language_model
-from minibert.tasks.metrics import answer_f1, entities, entity_f1, exact_match, score
+from minibert.tasks.metrics import answer_f1, entities, entity_f1, exact_match, intervals, score
 from minibert.tasks.model import Prediction, TaskModel
 from minibert.tasks.storing import export_tuned, load_tuned, save_tuned
 from minibert.tasks.tuning import finetune, task_model
@@ -28,6 +28,7 @@ __all__ = [
     "exact_match",
     "export_tuned",
     "finetune",
+    "intervals",
     "language_model_loss",
     "load_tuned",
     "open_task",

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from statistics import median
 from typing import Any
@@ -16,11 +17,15 @@ NEARBY_WORDS = 8
 def baselines(task: Task) -> dict[str, dict[str, float]]:
     """The scores on `task.test` of two methods that use no network, by name.
 
-    "majority" ignores the text, and "bag_of_words" its order.
+    "majority" ignores the text, and "bag_of_words" its order. They learn from `task.dev` too.
     """
-    guessers = {"tagging": _usual_tags, "spans": _near_the_question}
-    guesses = {"majority": _majority, "bag_of_words": guessers.get(task.shape, _linear_model)}
-    return {name: score(task.shape, task.test, guess(task)) for name, guess in guesses.items()}
+    return {name: score(task.shape, task.test, its) for name, its in baseline_guesses(task).items()}
+
+
+def baseline_guesses(task: Task) -> dict[str, list[Any]]:
+    task = replace(task, train=[*task.train, *task.dev])
+    guess = {"tagging": _usual_tags, "spans": _near_the_question}.get(task.shape, _linear_model)
+    return {"majority": _majority(task), "bag_of_words": guess(task)}
 
 
 def _commonest(labels: Iterable[Any]) -> Any:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from minibert.architectures import architecture_of
+from minibert.checkpoints.code import origin_of
 from minibert.data.examples import Example
 from minibert.elmo import LayerMix
 from minibert.encoder import initialise
@@ -17,6 +18,7 @@ from minibert.objectives import Batch, Losses
 from minibert.tasks import metrics
 from minibert.tasks.layout import Layout, Row
 from minibert.tokenizer import Tokenizer
+from minibert.training.parts import layer_groups_of
 from minibert.ulmfit import concat_pool
 from minibert.utils.cross_entropy import IGNORE, summed
 from minibert.utils.devices import send_batch
@@ -62,11 +64,12 @@ class Spec:
 class TaskModel(nn.Module):
     """A model for one task. Made by `finetune`, `task_model` or `load_tuned`.
 
-    body       the pre-trained backbone
-    tokenizer  the backbone's
-    spec       the task's shape and labels, and the options that it was made with
-    head       the new linear layer
-    mix        ELMo's LayerMix, if the head reads a mix of the layers and not the top one
+    body        the pre-trained backbone
+    tokenizer   the backbone's
+    spec        the task's shape and labels, and the options that it was made with
+    head        the new linear layer
+    mix         ELMo's LayerMix, if the head reads a mix of the layers and not the top one
+    dev_scores  from `finetune`: the main measure on the development set after each epoch
     """
 
     pools: ClassVar[bool] = True  # does the head read one vector for a row, or one for a token?
@@ -86,8 +89,12 @@ class TaskModel(nn.Module):
         self.head = nn.Linear(width, self.outputs()).apply(initialise)
         self.mix = LayerMix(body.config.layers + 1) if spec.mix else None
         self.layout = Layout(body, tokenizer, spec.length)
-        if arch.masked and self.pools and body.pooler is None:
-            body.pooler = nn.Linear(body.config.width, body.config.width).apply(initialise)
+        self.dev_scores: list[float] = []
+        self.best_weights: dict[str, Tensor] = {}  # while it is being tuned
+        self.pooler: nn.Module | None = None  # a user's backbone must stay as its code has it
+        if arch.masked and self.pools and not isinstance(getattr(body, "pooler", None), nn.Linear):
+            owner = self if origin_of(body) else body
+            owner.pooler = nn.Linear(body.config.width, body.config.width).apply(initialise)
 
     # Each shape gives these four.
 
@@ -120,7 +127,7 @@ class TaskModel(nn.Module):
     def pooled(self, states: Tensor, batch: Batch) -> Tensor:
         """One vector for each row."""
         if self.pooling == "first":
-            return torch.tanh(self.body.get_submodule("pooler")(states[:, 0]))
+            return torch.tanh((self.pooler or self.body.get_submodule("pooler"))(states[:, 0]))
         all_three = concat_pool(states, batch["attention_mask"])
         last, _, mean = all_three.chunk(3, dim=-1)
         return {"last": last, "mean": mean, "concat": all_three}[self.pooling]
@@ -141,7 +148,7 @@ class TaskModel(nn.Module):
 
     def layer_groups(self) -> list[list[Tensor]]:
         """The body's layers from the bottom up, and last all that is above them, with the head."""
-        *lower, top = self.body.layer_groups()
+        *lower, top = layer_groups_of(self.body)
         new = [p for name, p in self.named_parameters() if not name.startswith("body.")]
         return [*lower, [*top, *new]]
 

@@ -1,5 +1,6 @@
 """The work of `minibert finetune` and `minibert predict`, with results that JSON can hold."""
 
+import hashlib
 import json
 import logging
 import math
@@ -16,14 +17,17 @@ from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
 from minibert.data.task_examples import read_examples
 from minibert.errors import MinibertError
 from minibert.tasks import metrics
-from minibert.tasks.counting import baselines
+from minibert.tasks.by_class import by_class
+from minibert.tasks.counting import baseline_guesses
 from minibert.tasks.model import Prediction, TaskModel
+from minibert.tasks.resuming import read_tuning, restore_tuning, save_tuning
 from minibert.tasks.storing import FORMAT, TASK, load_tuned, write_tuned
-from minibert.tasks.tuning import default_rate, finetune
+from minibert.tasks.tuning import best_epoch, default_rate, finetune
 from minibert.training import Step, untrained
-from minibert.training.guards import signals_noted
+from minibert.training.guards import SaveTimer, claimed, signals_noted
+from minibert.training.record import RESUME
 from minibert.utils.devices import find_device
-from minibert.utils.folders import new_folder, write_json
+from minibert.utils.folders import write_json
 
 REPORT = "report.json"
 MISTAKES_KEPT = 20
@@ -31,6 +35,7 @@ MISTAKES_KEPT = 20
 log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
+ProgressBar = Callable[[str], AbstractContextManager[Callable[[float], object]]]
 
 
 def tune_and_report(
@@ -38,8 +43,10 @@ def tune_and_report(
     task: Task,
     out: Path,
     *,
-    progress_bar: Callable[[str], AbstractContextManager[Callable[[float], object]]],
+    progress_bar: ProgressBar,
     scratch: bool,
+    resume: bool,
+    trust_code: bool,
     device: str | None,
     columns: Json,
     **options: Any,
@@ -50,59 +57,112 @@ def tune_and_report(
     """
     if not task.test:
         raise MinibertError(f"{task.name} has nothing to score on. Give examples with --test.")
-    tuned, steps, saving = None, 0, False
-    with signals_noted(lambda _: len(noted) == 1 and not saving) as noted, new_folder(out) as draft:
-        model, tokenizer = load(name)
+    task = task.with_dev()
+    with claimed(out, resume=resume):
+        model, tokenizer = load(name, trust_code=trust_code)
         model = untrained(model, seed=options["seed"]) if scratch else model
         options["rate"] = options["rate"] or default_rate(model, frozen=options["frozen"])
-        report = {
-            "format": FORMAT,
-            "task": task.name,
-            "shape": task.shape,
-            "settings": {"model": name, "scratch": scratch, "columns": columns, **options},
-        }
-
-        def watch(so_far: TaskModel, step: Step) -> None:
-            nonlocal tuned, steps
-            if not math.isfinite(step.losses["task"]):
-                raise MinibertError("The loss is no longer a number. Try a lower --rate.")
-            tuned, steps = so_far, step.number
-            if noted:  # Python drops an exception that is raised in a finalizer
-                raise KeyboardInterrupt
-            show_progress(step.progress)
-
-        try:
-            with progress_bar(f"{task}.") as show_progress:
-                model = model.to(find_device(name=device))
-                tuned = finetune(model, tokenizer, task, watch=watch, **options)
-            report |= _results(tuned, task)
-            saving = True
-        except KeyboardInterrupt:
-            if tuned is None or not noted:
-                raise
-            report["stopped"] = {"steps": steps, "signal": noted[0]}
-        write_tuned(tuned, draft)
-        write_json(draft / REPORT, report)
+        settings = {"model": name, "scratch": scratch, "columns": columns, **options}
+        settings["examples"] = hashlib.sha256(ascii(vars(task) | {"name": ""}).encode()).hexdigest()
+        report = {"format": FORMAT, "task": task.name, "shape": task.shape, "settings": settings}
+        if resume and (finished := _finished(out, settings)):
+            return finished
+        if (out / RESUME).exists():
+            options["resume"] = partial(restore_tuning, out)
+        tune = partial(finetune, model.to(find_device(name=device)), tokenizer, task, **options)
+        _TuningRun(out, report).run(tune, task, progress_bar)
     return report
+
+
+def _finished(out: Path, settings: Json) -> Json | None:
+    """The report of a run that has ended. One that was begun must have had these `settings`."""
+    if all(path.suffix == ".partial" for path in out.iterdir()):
+        return None
+    report = None
+    if (out / REPORT).is_file() and not (out / RESUME).exists():
+        with reading(out, out / REPORT) as path:
+            report = json.loads(path.read_bytes())
+    report = report if report and "intervals" in report else None
+    earlier = (report or read_tuning(out))["settings"]
+    for name, value in settings.items():
+        if earlier.get(name) != value:
+            was = "other examples" if name == "examples" else f"the {name} {earlier.get(name)}"
+            raise MinibertError(
+                f"The run in {out} was started with {was}. Give the same command as then, with "
+                "--resume, or choose another --out for a new run."
+            )
+    return report
+
+
+class _TuningRun:
+    """Saves as it goes. A signal ends the step first, and cannot break off a save."""
+
+    def __init__(self, out: Path, report: Json) -> None:
+        self.out, self.report = out, report
+        self.tuned: TaskModel | None = None
+        self.steps, self.interruptible, self.saves = 0, True, SaveTimer()
+
+    def run(self, tune: Callable[..., TaskModel], task: Task, progress_bar: ProgressBar) -> None:
+        with signals_noted(lambda _: self.interruptible) as self.noted:
+            try:
+                with progress_bar(f"{task}.") as self.show_progress:
+                    self.tuned = tune(watch=self._watch)
+                self.interruptible = True
+                self.report |= _results(self.tuned, task)
+                self.interruptible = False
+            except KeyboardInterrupt:
+                self.interruptible = False
+                if self.tuned is None or not self.noted:
+                    raise
+                self.report["stopped"] = {"steps": self.steps, "signal": self.noted[0]}
+            write_tuned(self.tuned, self.out)
+            write_json(self.out / REPORT, self.report)
+            if "stopped" not in self.report:
+                (self.out / RESUME).unlink(missing_ok=True)
+
+    def _watch(self, tuned: TaskModel, step: Step) -> None:
+        self.interruptible = False
+        if not math.isfinite(step.losses["task"]):
+            (self.out / RESUME).unlink(missing_ok=True)  # it would only fail again
+            raise MinibertError("The loss is no longer a number. Try a lower --rate.")
+        self.tuned, self.steps = tuned, step.number
+        if (stopping := bool(self.noted)) or step.progress == 1 or self.saves.is_due():
+            with self.saves.timed():
+                save_tuning(self.out, self.report["settings"], tuned, step)
+        if stopping:
+            raise KeyboardInterrupt
+        self.show_progress(step.progress)
 
 
 def _results(tuned: TaskModel, task: Task) -> Json:
     predictions = tuned.predict(task.test)
+    labels, counted = [prediction.label for prediction in predictions], baseline_guesses(task)
     classes = [e.label for e in task.train] if task.shape in CLASSIFYING else []
+    score, intervals = (
+        partial(it, task.shape, task.test) for it in (metrics.score, metrics.intervals)
+    )
+    sizes = {"train": len(task.train), "dev": len(task.dev), "test": len(task.test)}
+    dev = tuned.dev_scores
     return {
-        "examples": {"train": len(task.train), "test": len(task.test), "left_out": task.left_out},
+        "examples": sizes | {"left_out": task.left_out},
         "truncated": {"train": tuned.truncated(task.train), "test": tuned.truncated(task.test)},
         "classes": dict(Counter(classes).most_common()),
         "length": tuned.layout.length,
-        "scores": metrics.score(task.shape, task.test, [p.label for p in predictions]),
-        "baselines": baselines(task),
+        "dev": {"scores": dev, "best_epoch": best_epoch(dev)} if dev else None,
+        "scores": score(labels),
+        "intervals": intervals(labels),
+        "baselines": {name: score(guesses) for name, guesses in counted.items()},
+        "baseline_intervals": {name: intervals(guesses) for name, guesses in counted.items()},
+        **by_class(task.shape, task.test, labels),
         "mistakes": _worst_mistakes(task, predictions),
     }
 
 
-def predict_file(name: str, file: Path, *, columns: Json, device: str | None) -> list[Json]:
+def predict_file(
+    name: str, file: Path, *, columns: Json, device: str | None, trust_code: bool
+) -> list[Json]:
     """Each example of the file, with its prediction. The columns are as in tuning."""
-    tuned = load_tuned(name).to(find_device(name=device))
+    tuned = load_tuned(name, trust_code=trust_code).to(find_device(name=device))
     folder, shape = locate(name, weights=False), tuned.spec.shape
     if (folder / REPORT).is_file() and file.suffix.lower() != ".txt":
         with reading(name, folder / REPORT) as path:

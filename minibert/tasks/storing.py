@@ -10,16 +10,18 @@ from typing import Any
 
 import safetensors.torch
 
-from minibert.bert import Bert
 from minibert.checkpoints import huggingface
 from minibert.checkpoints.huggingface import Weights
 from minibert.checkpoints.loading import load, reading, write_checkpoint, write_export
+from minibert.checkpoints.rebuilding import as_library_bert, differences, require_rebuildable
 from minibert.checkpoints.sources import WEIGHTS, locate
+from minibert.config import is_bert
 from minibert.data.examples import CLASSIFYING, SCORING
 from minibert.errors import MinibertError
 from minibert.tasks.model import Spec, TaskModel
 from minibert.tasks.shapes import MODELS
 from minibert.utils.folders import new_folder, write_file, write_json
+from minibert.utils.modes import seeded
 
 FORMAT = 1
 TASK, HEAD = "task.json", "head.safetensors"
@@ -35,8 +37,10 @@ CLASSES = {
 def save_tuned(tuned: TaskModel, folder: str | Path) -> None:
     """Write `tuned` into `folder`, for `load_tuned`. `minibert.load` gives its backbone alone.
 
-    Raises MinibertError unless the folder is new or empty.
+    Raises MinibertError unless the folder is new or empty, and the model would load as itself.
     """
+    require_rebuildable(tuned.body)
+    _require_our_head(tuned)
     with new_folder(Path(folder)) as draft:
         write_tuned(tuned, draft)
 
@@ -52,18 +56,19 @@ def is_tuned(name: str | Path) -> bool:
     return (folder / TASK).exists() or _their_spec(name, folder) is not None
 
 
-def load_tuned(name: str | Path) -> TaskModel:
+def load_tuned(name: str | Path, *, trust_code: bool = False) -> TaskModel:
     """The TaskModel in the folder or Hub model `name`, in eval mode.
 
     It reads what `save_tuned` or `minibert finetune` wrote, or a BERT fine-tuned in transformers.
-    Raises MinibertError if the model cannot be found, is damaged, or has not been tuned.
+    `trust_code` is as in `minibert.load`.
+    Raises MinibertError if the model cannot be found, is damaged or not trusted, or is not tuned.
     """
     if not is_tuned(name):
         raise MinibertError(
             f"{name} has not been tuned for a task, or is not a BERT. "
             "Tune it first, with `minibert finetune`."
         )
-    folder, (body, tokenizer) = locate(name), load(name)
+    folder, (body, tokenizer) = locate(name), load(name, trust_code=trust_code)
     if spec := _their_spec(name, folder):
         file, prefix = WEIGHTS, CLASSES[spec.shape][1]
     else:
@@ -86,12 +91,14 @@ def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
     top layer and pools by [CLS].
     """
     body, spec = tuned.body, tuned.spec
-    if not isinstance(body, Bert) or spec.mix or (tuned.pools and tuned.pooling != "first"):
+    pools_as_bert = tuned.pooling == "first" and tuned.pooler is None
+    if not is_bert(body) or spec.mix or (tuned.pools and not pools_as_bert):
         raise MinibertError(
             "transformers has a class only for a tuned BERT that reads its top layer and pools by "
             "[CLS]. Use this model with `minibert predict`."
         )
-    kind, head = CLASSES[spec.shape]
+    _require_our_head(tuned)
+    body, (kind, head) = as_library_bert(body), CLASSES[spec.shape]
     unused = ("mlm_head", "nsp_head", *([] if tuned.pools else ["pooler"]))
     kept = {name: w for name, w in body.state_dict().items() if not name.startswith(unused)}
     weights = huggingface.weights_to(kept, body.config) | {
@@ -105,6 +112,14 @@ def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
     if spec.shape in SCORING:
         config["problem_type"] = "regression"
     write_export(config, weights, tuned.tokenizer, Path(folder))
+
+
+def _require_our_head(tuned: TaskModel) -> None:
+    with seeded(0):
+        fresh = MODELS[tuned.spec.shape](tuned.body, tuned.tokenizer, tuned.spec)
+    fresh.dev_scores = tuned.dev_scores
+    if difference := next(differences(tuned, fresh), None):
+        raise MinibertError(f"This model would not load as itself: {difference}.")
 
 
 def _new_weights(tuned: TaskModel) -> Weights:

@@ -2,16 +2,17 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from statistics import fmean, pstdev
+from typing import Any
 
 import numpy as np
 import torch
 
 from minibert.architectures import Model, architecture_of
 from minibert.config import TransformerConfig
-from minibert.data.examples import CLASSIFYING, SCORING, Task
+from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
 from minibert.errors import MinibertError
 from minibert.objectives import Batch
 from minibert.tasks.model import Item, Spec, TaskModel
@@ -21,7 +22,7 @@ from minibert.training import Step, layer_rates, slanted_triangle, train, unfree
 from minibert.utils.devices import device_of
 from minibert.utils.modes import seeded
 
-EPOCHS, FEWEST_STEPS = 3, 60
+FEWEST_EPOCHS, MOST_EPOCHS, USUAL_STEPS, FEWEST_STEPS = 3, 10, 1500, 60
 BATCHES_SORTED_TOGETHER = 16
 
 
@@ -77,10 +78,14 @@ def finetune(
     precision: torch.dtype | None = None,
     seed: int = 0,
     watch: Callable[[TaskModel, Step], object] | None = None,
+    resume: Callable[[TaskModel], Step] | None = None,
 ) -> TaskModel:
     """A copy of `model`, with its `tokenizer` and a new head, trained on `task.train`.
 
-    epochs      passes over the examples: by default 3, or as many as make 60 steps
+    If the task has a `dev`, the epoch that scores best there is kept. Given neither `epochs` nor
+    `steps`, it gets one from `task.with_dev()`.
+
+    epochs      passes over the examples: by default from 3 to 10, aiming at 1,500 steps
     steps       instead, so many batches, however many passes that makes
     batch_size  examples in a batch
     rate        the peak learning rate; by default one that suits the model
@@ -95,6 +100,7 @@ def finetune(
     precision   of the matrix products; by default the fastest on the model's device
     seed        decides the head, the batches and dropout
     watch       is called after each step, with the model so far and the Step
+    resume      is given the new model, restores a stopped run's, and returns the Step to go on from
 
     Raises MinibertError if the task has only one class, or the options do not suit each other or
     the model.
@@ -105,11 +111,12 @@ def finetune(
         raise MinibertError("The next-token loss needs the top layer of a GPT or an ULMFiT.")
     if frozen and unfreeze:
         raise MinibertError("A model cannot both stay frozen and be unfrozen. Choose one.")
+    task = task if epochs or steps else task.with_dev()
     with seeded(seed, device=device_of(model)):
         tuned = task_model(model, tokenizer, task, pooling=pooling, mix=mix, length=length)
         items = [item for example in task.train for item in tuned.items(example)]
         per_epoch = math.ceil(len(items) / batch_size)
-        total = steps or per_epoch * (epochs or max(EPOCHS, math.ceil(FEWEST_STEPS / per_epoch)))
+        total = steps or per_epoch * (epochs or _default_epochs(per_epoch))
         layers = tuned.layer_groups()
         tuned.requires_grad_(True).body.requires_grad_(not frozen)
 
@@ -125,10 +132,33 @@ def finetune(
         peak = default_rate(model, frozen=frozen) if rate is None else rate
         groups = layer_rates(layers, peak, divisor=divisor)
         loss = partial(TaskModel.loss, lm_weight=lm_weight)
-        for step in train(tuned, groups, schedule, batch, loss, steps=total, precision=precision):
+        options: dict[str, Any] = {"precision": precision, "resume": resume and resume(tuned)}
+        for step in train(tuned, groups, schedule, batch, loss, steps=total, **options):
+            if task.dev and (step.number % per_epoch == 0 or step.number == total):
+                _score_epoch(tuned, task.dev)
             if watch:
                 watch(tuned, step)
+    if tuned.best_weights:
+        tuned.load_state_dict(tuned.best_weights)
+        tuned.best_weights = {}
     return tuned.requires_grad_(True).eval()
+
+
+def _default_epochs(per_epoch: int) -> int:
+    """A small set needs more passes than the paper's three, as lesson 08 shows."""
+    epochs = min(MOST_EPOCHS, max(FEWEST_EPOCHS, math.ceil(USUAL_STEPS / per_epoch)))
+    return max(epochs, math.ceil(FEWEST_STEPS / per_epoch))
+
+
+def _score_epoch(tuned: TaskModel, dev: Sequence[Example]) -> None:
+    tuned.dev_scores.append(next(iter(tuned.score(dev).values())))
+    if best_epoch(tuned.dev_scores) == len(tuned.dev_scores):
+        tuned.best_weights = {n: w.to("cpu", copy=True) for n, w in tuned.state_dict().items()}
+
+
+def best_epoch(scores: Sequence[float]) -> int:
+    """Counted from 1. Of equals the last wins, which has settled at a lower rate."""
+    return max(range(len(scores)), key=lambda index: (scores[index], index)) + 1
 
 
 def _epoch_batches(items: list[Item], count: int, rng: np.random.Generator) -> list[list[Item]]:

@@ -2,6 +2,7 @@
 
 import errno
 import signal
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from minibert.objectives import Batch, Losses
 from minibert.training.record import RESUME, read_record
 from minibert.utils.folders import lock_on, require_unused
 
+# With a step and the next save on top, a kill costs at most 30 seconds, or ten saves' time.
+SECONDS_BETWEEN_SAVES, SAVE_TIMES_BETWEEN_SAVES = 20.0, 8
 MEMORY_REMEDY = (
     "again with --resume and a higher --accumulate, which runs each batch in parts, "
     "or start a smaller model."
@@ -27,6 +30,23 @@ Loss = Callable[[Any, Batch], Losses]
 
 class CompileError(RuntimeError):
     """A loss fails when it is compiled, and works when it is not."""
+
+
+class SaveTimer:
+    """Saves come often, but never take more than a small share of the time."""
+
+    def __init__(self) -> None:
+        self.next = time.monotonic() + SECONDS_BETWEEN_SAVES
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self.next
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        took = time.monotonic() - began
+        self.next = began + max(SECONDS_BETWEEN_SAVES, SAVE_TIMES_BETWEEN_SAVES * took)
 
 
 @contextmanager

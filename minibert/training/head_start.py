@@ -12,7 +12,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from minibert.encoder import Block
+from minibert.training.parts import AttentionLayer, attention_layers
 
 # In half-turns per position. Unrelated to each other, so their waves agree only at distance 0.
 FREQUENCIES = (0.43, 0.19, 0.83, 0.05, 0.61, 0.29, 0.11, 0.02)
@@ -27,30 +27,37 @@ def start_heads_local(model: Any) -> None:
     The first dimensions are kept for waves of the position. A head's keys copy the waves, and its
     queries copy them turned on by the head's offset, so a query best matches the key that far away.
     """
-    config, embeddings = model.config, model.embeddings
-    head_width = config.width // config.heads
-    waves = min(len(FREQUENCIES), head_width // 2, config.width // 4)
-    if waves == 0:
+    config, embeddings, waves = model.config, model.embeddings, position_waves(model.config)
+    if not (reserved := waves.size(1)):
         return
-    frequencies, reserved = math.pi * torch.tensor(FREQUENCIES[:waves]), 2 * waves
-
     (tables,) = embeddings.token.parameters()  # CANINE's are several slices of the width
     slices = torch.arange(config.width).view(-1, 1, tables.size(1))
     tables.view(len(slices), -1, tables.size(1)).masked_fill_(slices < reserved, 0)
     embeddings.segment.weight[:, :reserved] = 0
     embeddings.position.weight.zero_()
-    angles = torch.arange(config.max_length)[:, None] * frequencies
-    sinusoids = torch.cat([angles.sin(), angles.cos()], dim=1)
-    embeddings.position.weight[:, :reserved] = AMPLITUDE * sinusoids
-
-    for block in (module for module in model.modules() if isinstance(module, Block)):
-        qkv = block.get_parameter("attention.qkv.weight")
-        queries, keys, _ = qkv.view(3, config.heads, head_width, config.width)
+    embeddings.position.weight[:, :reserved] = AMPLITUDE * waves
+    for layer in attention_layers(model):
         for head in range(config.heads):
-            offset = (head // 2 + 1) * (1 if head % 2 else -1)
-            queries[head, :reserved] = keys[head, :reserved] = 0
-            queries[head, :reserved, :reserved] = GAIN * _turn(offset * frequencies)
-            keys[head, :reserved, :reserved] = GAIN * torch.eye(reserved)
+            point_at_neighbour(layer, head, reserved, GAIN)
+
+
+def position_waves(config: Any) -> Float[Tensor, "length reserved"]:
+    """Sines and then cosines of the position: as many as a head can copy, up to eight of each."""
+    count = min(len(FREQUENCIES), config.width // config.heads // 2, config.width // 4)
+    angles = torch.arange(config.max_length)[:, None] * _frequencies(count)
+    return torch.cat([angles.sin(), angles.cos()], dim=1)
+
+
+def point_at_neighbour(layer: AttentionLayer, head: int, reserved: int, gain: float) -> None:
+    queries, keys, _ = layer.weights()
+    offset = (head // 2 + 1) * (1 if head % 2 else -1)
+    queries[head, :reserved] = keys[head, :reserved] = 0
+    queries[head, :reserved, :reserved] = gain * _turn(offset * _frequencies(reserved // 2))
+    keys[head, :reserved, :reserved] = gain * torch.eye(reserved)
+
+
+def _frequencies(count: int) -> Tensor:
+    return math.pi * torch.tensor(FREQUENCIES[:count])
 
 
 def _turn(angles: Float[Tensor, " waves"]) -> Float[Tensor, "2*waves 2*waves"]:

@@ -40,6 +40,7 @@ class Optimizer(torch.optim.AdamW):
 
     Muon (Jordan et al. 2024) moves a matrix equally far in every direction that its gradient has,
     strong or weak. torch's own version works in bf16 whether the processor is fast at it or not.
+    `groups` come from `parameter_groups` or `recipe_groups`.
     """
 
     def __init__(self, groups: list[dict[str, Any]]) -> None:

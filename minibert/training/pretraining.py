@@ -1,23 +1,31 @@
 """A corpus as a task: all that the training loop asks for, and a fixed held-out test."""
 
 from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from minibert.architectures import Model, architecture
+from minibert.architectures import BERT, architecture
+from minibert.checkpoints.code import Code, require_bert_interface
+from minibert.checkpoints.rebuilding import require_rebuildable
+from minibert.data.tokenized import TokenizedText
 from minibert.errors import MinibertError
-from minibert.objectives import IGNORE, Batch
+from minibert.objectives import IGNORE, Batch, sentence_pairs
 from minibert.spans import UNKNOWN
+from minibert.tokenizer import Tokenizer
 from minibert.training.baselines import Counts
 from minibert.training.corpus import Corpus
 from minibert.training.head_start import start_at_frequencies, start_heads_local
+from minibert.training.parts import has_bert_embeddings
+from minibert.training.recipe import start_for_pairs
 from minibert.utils.devices import device_of, send_batch
 from minibert.utils.modes import evaluating, seeded
 
-HELD_OUT_TOKENS = 32_768
+HELD_OUT_TOKENS, HELD_OUT_PAIRS = 32_768, 2_000
 SHORTEST_LENGTH = 8
 
 
@@ -69,13 +77,26 @@ class Pretraining:
             self._draw = partial(self._draw, mask_rate=mask_rate)
 
     def new_model(
-        self, *, layers: int = 2, width: int = 128, heads: int = 4, head_start: bool = True
-    ) -> Model:
+        self,
+        *,
+        layers: int = 2,
+        width: int = 128,
+        heads: int = 4,
+        head_start: bool = True,
+        pairs: bool = False,
+        code: str | Path | Code | None = None,
+    ) -> Any:
         """An untrained model from the seed, with `layers`, the hidden size `width` and `heads`.
 
-        `head_start=False` starts BERT as the paper did.
+        head_start  heads start on their neighbours; False starts BERT as the paper did
+        pairs       the head start of `minibert pretrain`, which also has a head that matches tokens
+        code        a Python file whose `build(config)` makes the model, in place of `Bert`
+
+        Raises MinibertError unless the last two are for a BERT, or if the file's model is none.
         """
-        config = self._arch.configure(
+        if (pairs or code) and self._arch is not BERT:
+            raise MinibertError("Only a BERT can have code of its own, or a head start for pairs.")
+        config: Any = self._arch.configure(
             vocab_size=self.corpus.tokenizer.vocab_size,
             max_length=self.length,
             layers=layers,
@@ -83,14 +104,22 @@ class Pretraining:
             heads=heads,
         )
         with seeded(self.seed):
-            model = self._arch.model(config)
-        if head_start and self._arch.masked:
-            start_heads_local(model)
-        if head_start and self._arch.output_bias:
-            answers, kinds = self._arch.answers(self.corpus.tokenizer, self.corpus.sample)
-            counts = np.bincount(answers, minlength=kinds)
-            start_at_frequencies(model.get_parameter(self._arch.output_bias), torch.tensor(counts))
+            model = Code.of(code).build(config) if code else self._arch.model(config)
+        if code:
+            require_bert_interface(model)
+            require_rebuildable(model)
+        if head_start:
+            self._give_head_start(model, pairs=pairs)
         return model.to(self.device)
+
+    def _give_head_start(self, model: Any, *, pairs: bool) -> None:
+        """A user's model gets as much of it as it has the parts for."""
+        if self._arch.masked and (self._arch is not BERT or has_bert_embeddings(model)):
+            with seeded(self.seed):
+                start_for_pairs(model) if pairs else start_heads_local(model)
+        if (bias := dict(model.named_parameters()).get(self._arch.output_bias)) is not None:
+            answers, kinds = self._arch.answers(self.corpus.tokenizer, self.corpus.sample)
+            start_at_frequencies(bias, torch.tensor(np.bincount(answers, minlength=kinds)))
 
     def batch(self, step: int) -> Batch:
         """The batch for `step`. It depends on the seed and the step alone."""
@@ -105,6 +134,18 @@ class Pretraining:
             batches = (send_batch(batch, device_of(model)) for batch in self._held_out_batches)
             scored = [self.loss(model, batch)["token"] for batch in batches]
         return sum(float(total) for total, _ in scored) / sum(int(count) for _, count in scored)
+
+    @torch.no_grad()
+    def next_sentence_accuracy(self, model: Any) -> float:
+        """The percentage of 2,000 held-out pairs, with nothing masked, that `model` gets right."""
+        pairs, right = fixed_pairs(self.corpus.held_out, self.corpus.tokenizer, self.length), 0
+        for rows in torch.arange(HELD_OUT_PAIRS).split(max(1, 2048 // self.length)):
+            batch = send_batch({name: pairs[name][rows] for name in pairs}, device_of(model))
+            labels = batch.pop("next_sentence_labels")
+            with evaluating(model):
+                logits = model.next_sentence_logits(model(**batch).last_hidden_state)
+            right += int((logits.argmax(dim=-1) == labels).sum())
+        return 100 * right / HELD_OUT_PAIRS
 
     def baselines(self) -> dict[str, float]:
         """The held-out loss of counting, given the same inputs and questions as the model."""
@@ -145,3 +186,7 @@ class Pretraining:
             for batch in batches:
                 batch["labels"][batch["input_ids"] != tokenizer.mask_id] = IGNORE
         return batches
+
+
+def fixed_pairs(text: TokenizedText, tokenizer: Tokenizer, length: int) -> Batch:
+    return sentence_pairs(text, tokenizer, HELD_OUT_PAIRS, length, np.random.default_rng(0))

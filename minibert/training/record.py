@@ -5,7 +5,7 @@ checkpoint and run.json beside it follow it, and it is deleted once run.json say
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from minibert.tokenizer import Tokenizer
 from minibert.training.loop import Step
 from minibert.utils.folders import write_file, write_json
 
-FORMAT = 1
+FORMAT = 2
 RESUME, RECORD = "resume.safetensors", "run.json"
 Curve = list[tuple[int, float]]
 
@@ -46,6 +46,10 @@ class Settings:
     rate: float
     muon: bool
     seed: int
+    # A run in format 1 has none of these.
+    code: str | None = None
+    head_start: bool = True
+    bert_recipe: bool = False  # recipe.py's start, groups and schedule
 
 
 @dataclass(kw_only=True)
@@ -63,9 +67,11 @@ class Record:
     held_out: Curve = field(default_factory=list)
     training: Curve = field(default_factory=list)
     sentiment: Curve = field(default_factory=list)
+    next_sentence: float | None = None  # the percentage of held-out pairs
+    source: str | None = None  # of --code. Only the resume file holds it: model.py is its copy
 
     def stored(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        return {"format": FORMAT, **asdict(replace(self, source=None))}
 
 
 def read_record(folder: Path) -> Record | None:
@@ -89,10 +95,13 @@ def read_record(folder: Path) -> Record | None:
 
 def save_run(folder: Path, record: Record, model: Model, tokenizer: Tokenizer, step: Step) -> None:
     weights = {f"model.{name}": tensor for name, tensor in model.state_dict().items()}
-    tensors = {name: tensor.cpu() for name, tensor in (weights | step.state()).items()}
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+    tensors = {
+        name: x.to("cpu", copy=True).contiguous() for name, x in (weights | step.state()).items()
+    }
+    buffers = {f"model.{name}" for name, _ in model.named_buffers()}  # a mask may hold infinities
+    if not all(tensors[name].isfinite().all() for name in tensors.keys() - buffers):
         raise FloatingPointError
-    metadata = {"record": json.dumps(record.stored())}
+    metadata = {"record": json.dumps(record.stored() | {"source": record.source})}
     write_file(folder / RESUME, safetensors.torch.save(tensors, metadata))
     write_checkpoint(model, tokenizer, folder)
     write_json(folder / RECORD, record.stored())

@@ -3,7 +3,6 @@
 import io
 import math
 import sys
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -16,14 +15,18 @@ from torch import Tensor
 from tqdm import tqdm
 
 from minibert.architectures import Model, architecture
+from minibert.checkpoints.code import Code, require_bert_interface
 from minibert.checkpoints.loading import write_checkpoint
+from minibert.checkpoints.sources import CODE
+from minibert.checkpoints.trust import note_as_own, require_trusted
+from minibert.config import is_bert
 from minibert.data.samples import short_reviews
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.objectives import Batch
-from minibert.training import parallel
+from minibert.training import parallel, recipe
 from minibert.training.corpus import open_corpus
-from minibert.training.guards import claimed, compiled, failures_explained, signals_noted
+from minibert.training.guards import SaveTimer, claimed, compiled, failures_explained, signals_noted
 from minibert.training.loop import Step, train, trapezoid
 from minibert.training.optimizer import parameter_groups
 from minibert.training.pretraining import Pretraining
@@ -43,8 +46,6 @@ from minibert.utils.folders import write_file, write_json
 
 EVALUATIONS = 10
 SENTIMENT_REVIEWS = 1000
-# With a step and the next save on top, a kill costs at most 30 seconds, or ten saves' time.
-SECONDS_BETWEEN_SAVES, SAVE_TIMES_BETWEEN_SAVES = 20.0, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,13 @@ class Hardware:
 
 
 def pretrain(
-    out: Path, settings: Settings, hardware: Hardware, *, resume: bool, given: Collection[str]
+    out: Path,
+    settings: Settings,
+    hardware: Hardware,
+    *,
+    resume: bool,
+    given: Collection[str],
+    trust_code: bool,
 ) -> tuple[Record | None, int]:
     """Train into `out`. On resuming, a setting that is not among the `given` is the run's own.
 
@@ -71,33 +78,63 @@ def pretrain(
             record = read_record(out) if resume else None
             if parallel.differs(record.steps if record else 0):
                 raise MinibertError(f"The machines see different runs in {out}. Share one folder.")
+            file, signal = settings.code, 0
             if record:
                 settings = _resumed(record.settings, settings, given, out)
-            signal = 0
             if not (record and record.finished):
-                record, signal = _train(out, settings, hardware, device, record)
+                code = _code(file, record, out, trust_code=trust_code)
+                record, signal = _train(out, settings, hardware, device, record, code)
             if leads and record.finished:
                 (out / RESUME).unlink(missing_ok=True)
     return record if leads else None, signal
 
 
 def _resumed(earlier: Settings, now: Settings, given: Collection[str], out: Path) -> Settings:
-    """A corpus may have moved, so it is compared later, by its text."""
+    """A corpus or a file of code may have moved, so each is compared later, by its text."""
     for name, was in vars(earlier).items():
-        if name in given and name != "corpus" and getattr(now, name) != was:
-            flag = f"--{name.replace('_', '-')}"
+        if name in given and name not in ("corpus", "code") and getattr(now, name) != was:
+            flag = f"--{name.replace('_', '-')}" + ("" if was is True or not was else f" {was}")
             raise MinibertError(
-                f"The run in {out} was started with{f' {flag} {was}' if was else f'out {flag}'}. "
+                f"The run in {out} was started {'with' if was else 'without'} {flag}. "
                 "Leave that option out to resume it, or choose another --out for a new run."
             )
     return replace(earlier, corpus=now.corpus or earlier.corpus)
 
 
+def _code(file: str | None, record: Record | None, out: Path, *, trust_code: bool) -> Code | None:
+    """The file that --code names, or else the run's own copy."""
+    given = Code.of(file) if file else None
+    stored = Code(record.source, out / CODE) if record and record.source else None
+    if record and given and given != stored:
+        raise MinibertError(
+            f"The run in {out} was not started with the code that {file} now holds. Leave out "
+            "--code to resume it as it was, or choose another --out for a new run."
+        )
+    if stored and not given:
+        if stored.path.is_file() and Code.of(stored.path) != stored:  # the one that a user reads
+            raise MinibertError(
+                f"{stored.path} has been changed since the run was started. Put it back, or "
+                "give the first version with --code."
+            )
+        if not trust_code:
+            require_trusted(stored, out)
+    if given:
+        note_as_own(given, out)
+    return given or stored
+
+
 def _train(
-    out: Path, settings: Settings, hardware: Hardware, device: torch.device, record: Record | None
+    out: Path,
+    settings: Settings,
+    hardware: Hardware,
+    device: torch.device,
+    record: Record | None,
+    code: Code | None,
 ) -> tuple[Record, int]:
     precision = find_precision(device, name=hardware.precision)
-    task, model = _task_and_model(settings, device)
+    if parallel.differs(int(code.checksum[:12], 16) if code else 0):
+        raise MinibertError("The machines have different code. Give each the same --code.")
+    task, model = _task_and_model(settings, device, code)
     checksum = task.corpus.checksum
     if parallel.differs(int(checksum[:12], 16)):
         raise MinibertError("The machines have different text. Give each the same --corpus.")
@@ -108,17 +145,18 @@ def _train(
         )
     last = load_run(out, record, model) if record else None
     record = record or Record(settings=settings, corpus_checksum=checksum)
-    record.settings = settings
+    record.settings, record.source = settings, code.source if code else None
     parallel.copy_from_first(model.parameters())
 
     def batch(step: int) -> Batch:
         torch.manual_seed(hash((settings.seed, step, parallel.rank())))  # dropout resumes exactly
         return task.batch(step)
 
+    groups = recipe.recipe_groups if settings.bert_recipe else parameter_groups
     steps = train(
         model,
-        parameter_groups(model, settings.rate, muon=settings.muon),
-        trapezoid,
+        groups(model, settings.rate, muon=settings.muon),
+        recipe.schedule if settings.bert_recipe else trapezoid,
         batch,
         compiled(task.loss) if hardware.compile else task.loss,
         steps=settings.steps,
@@ -146,18 +184,24 @@ def _train(
     return record, signal
 
 
-def _task_and_model(settings: Settings, device: torch.device) -> tuple[Pretraining, Model]:
+def _task_and_model(
+    settings: Settings, device: torch.device, code: Code | None
+) -> tuple[Pretraining, Model]:
     def chosen(*names: str) -> dict[str, Any]:
         return {name: getattr(settings, name) for name in names}
 
     shape = chosen("layers", "width", "heads")
-    architecture(settings.arch).configure(vocab_size=settings.vocab, **shape)  # refuse it early
+    sizes = {"vocab_size": settings.vocab, "max_length": settings.length, **shape}
+    config: Any = architecture(settings.arch).configure(**sizes)  # refuse it early
+    if code:
+        require_bert_interface(code.build(config))
     corpus = open_corpus(
         settings.corpus, vocab_size=settings.vocab, progress=True, **chosen("column", "arch")
     )
     rows = chosen("batch_size", "length", "short_length", "mask_rate", "seed")
     task = Pretraining(corpus, device=device, **rows)
-    return task, task.new_model(**shape)
+    start = {"head_start": settings.head_start, "pairs": settings.bert_recipe}
+    return task, task.new_model(code=code, **shape, **start)
 
 
 @contextmanager
@@ -193,7 +237,7 @@ class _Monitor:
     def follow(self, steps: Iterator[tuple[Step, int]]) -> int:
         record, signal = self.record, 0
         recent: list[Tensor] = []  # left on the device: reading one would wait for its step
-        save_at = time.monotonic() + SECONDS_BETWEEN_SAVES
+        saves = SaveTimer()
         layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         bar = tqdm(total=1.0, initial=record.progress, bar_format=layout, mininterval=1)
         with bar:
@@ -207,11 +251,9 @@ class _Monitor:
                     recent.clear()
                     if not math.isfinite(record.training[-1][1]):
                         raise FloatingPointError
-                if signal or step.progress == 1 or time.monotonic() >= save_at:
-                    began = time.monotonic()
-                    save_run(self.out, record, self.model, self.task.corpus.tokenizer, step)
-                    took = time.monotonic() - began
-                    save_at = began + max(SECONDS_BETWEEN_SAVES, SAVE_TIMES_BETWEEN_SAVES * took)
+                if signal or step.progress == 1 or saves.is_due():
+                    with saves.timed():
+                        save_run(self.out, record, self.model, self.task.corpus.tokenizer, step)
                 if int(EVALUATIONS * step.progress) > int(EVALUATIONS * before):
                     self._score()
                 score = f", held-out loss {record.held_out[-1][1]:.2f}" if record.held_out else ""
@@ -222,7 +264,8 @@ class _Monitor:
     def conclude(self) -> None:
         record, picture = self.record, io.BytesIO()
         self._score()
-        record.baselines = self.task.baselines()
+        if is_bert(self.model) and hasattr(self.model, "next_sentence_logits"):
+            record.next_sentence = self.task.next_sentence_accuracy(self.model)
         loss_plot(record).savefig(picture, format="png", dpi=120)
         write_file(self.out / "loss.png", picture.getvalue())
         # Again, for a run that was killed in the middle of its last save.
@@ -232,6 +275,7 @@ class _Monitor:
 
     def _score(self) -> None:
         record, model = self.record, self.model
+        record.baselines = record.baselines or self.task.baselines()
         if record.held_out and record.held_out[-1][0] == record.steps:
             return
         record.held_out.append((record.steps, self.task.held_out_loss(model)))

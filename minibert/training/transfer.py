@@ -4,19 +4,21 @@
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 
 from minibert.architectures import Model, architecture_of
+from minibert.checkpoints.code import new_like
+from minibert.config import is_bert
 from minibert.errors import MinibertError
 from minibert.training.head_start import start_heads_local
 from minibert.training.optimizer import with_weight_decay
+from minibert.training.parts import has_bert_embeddings, layer_groups_of
 from minibert.utils.devices import device_of
 from minibert.utils.modes import seeded
 
 Layers = Sequence[Sequence[Tensor]]
-AnyModel = TypeVar("AnyModel", bound=Model)
 
 
 def slanted_triangle(progress: float, *, cut: float = 0.1, ratio: float = 32) -> float:
@@ -47,9 +49,7 @@ def unfreeze_top(layers: Layers, count: int) -> None:
             parameter.requires_grad_(depth < count)
 
 
-def untrained(
-    model: AnyModel, *, keep: int = 0, seed: int = 0, local_heads: bool = False
-) -> AnyModel:
+def untrained(model: Model, *, keep: int = 0, seed: int = 0, local_heads: bool = False) -> Model:
     """A new model of `model`'s architecture with random weights, in eval mode.
 
     keep         so many of the lowest layer groups keep their trained weights
@@ -58,13 +58,13 @@ def untrained(
 
     Raises MinibertError if `keep` is negative, or more than the model has.
     """
-    trained = model.layer_groups()
+    trained = layer_groups_of(model)
     if not 0 <= keep <= len(trained):
         raise MinibertError(f"keep is {keep}. Give a number from 0 to {len(trained)}.")
     arch = architecture_of(model.config)
     with seeded(seed):
-        fresh: Any = arch.model(model.config)
-    if local_heads and arch.masked:
+        fresh = new_like(model)
+    if local_heads and arch.masked and (not is_bert(fresh) or has_bert_embeddings(fresh)):
         start_heads_local(fresh)
     kept = {parameter for layer in trained[:keep] for parameter in layer}
     fresh.load_state_dict({n: p for n, p in model.named_parameters() if p in kept}, strict=False)

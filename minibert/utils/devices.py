@@ -39,11 +39,11 @@ def device_of(model: nn.Module) -> torch.device:
 
 
 def find_precision(device: torch.device, *, name: str | None = None) -> torch.dtype:
-    """The precision called `name`, or else 16 bits where `device` multiplies them itself.
+    """The precision called `name` or MINIBERT_PRECISION, or else the fastest on `device`.
 
     Raises MinibertError unless a given name is "float32", "bf16" or "fp16".
     """
-    if name is not None:
+    if name := name or os.environ.get("MINIBERT_PRECISION", "").strip().lower():
         require_choice("precision", name, PRECISIONS)
         return PRECISIONS[name]
     if device.type == "cuda":

@@ -15,6 +15,14 @@ from platformdirs import user_cache_path
 
 from minibert.errors import MinibertError
 
+WORKSPACE_MARKER = ".minibert.json"
+
+
+def enclosing_workspace(path: Path | None = None) -> Path | None:
+    """The student's workspace that `path`, or else the working directory, is in."""
+    here = path.resolve() if path else Path.cwd()
+    return next((it for it in (here, *here.parents) if (it / WORKSPACE_MARKER).is_file()), None)
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("MINIBERT_CACHE") or user_cache_path("minibert"))

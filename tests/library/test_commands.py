@@ -24,7 +24,7 @@ def test_pretrain_leaves_weights_settings_and_a_plot(cli, text_file, tmp_path, a
     )
     assert code == 0 and "100%" in err
     record = json.loads((tmp_path / "runs/a/run.json").read_text())
-    assert record["format"] == 1 and record["settings"]["width"] == 32
+    assert record["format"] == 2 and record["settings"]["width"] == 32
     for name, loss in [*record["baselines"].items(), ("this model", record["held_out"][-1][1])]:
         assert re.search(rf"{name[:9]}.* {loss:.2f}\n", out)
     assert (tmp_path / "runs/a/loss.png").read_bytes().startswith(b"\x89PNG")

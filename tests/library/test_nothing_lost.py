@@ -17,7 +17,7 @@ from safetensors.torch import load
 import minibert
 from helpers import SMALL, python
 from minibert.tasks import tuning
-from minibert.training import run
+from minibert.training import guards, run
 from minibert.utils.folders import lock_on
 
 
@@ -33,8 +33,8 @@ def options(text_file):
 @pytest.fixture
 def pretrain(cli, options, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(run, "SAVE_TIMES_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(guards, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(guards, "SAVE_TIMES_BETWEEN_SAVES", 0)
     # Drawing takes longer than these runs do. Those in a process of their own still draw.
     monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"a picture"))
     return lambda out, *more: cli("pretrain", "--out", out, *options, *more)
@@ -84,12 +84,13 @@ def assert_same_run(resumed, unbroken):
 
 
 @pytest.mark.parametrize(
-    "more", ["", "--muon --short-length 8", "--arch gpt --precision fp16", "--arch ulmfit --muon"]
+    "more",
+    ["", "--no-muon --short-length 8", "--arch gpt --precision fp16", "--arch ulmfit --muon"],
 )
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_first(pretrain, unbroken, cli, after_step_3, monkeypatch, number, more):
     wanted = unbroken(*more.split())
-    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 1000)
+    monkeypatch.setattr(guards, "SECONDS_BETWEEN_SAVES", 1000)
     after_step_3(lambda model: signal.raise_signal(number))
     code, out, _ = pretrain("run", *more.split())
     assert code == 128 + number and "Interrupted after 4 steps" in out and "--resume" in out
@@ -101,7 +102,7 @@ def test_a_signal_saves_first(pretrain, unbroken, cli, after_step_3, monkeypatch
 
 def test_more_signals_do_not_break_off_the_save(pretrain, unbroken, after_step_3, monkeypatch):
     wanted = unbroken()
-    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 1000)
+    monkeypatch.setattr(guards, "SECONDS_BETWEEN_SAVES", 1000)
     with monkeypatch.context() as patch:
         after_step_3(lambda model: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
         patch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
@@ -131,7 +132,7 @@ def test_finetune_keeps_its_model_however_often_it_is_interrupted(
     def steps(*args, train=tuning.train, **options):
         for step in train(*args, **options):
             yield step
-            if step.number == 2 and during == "tuning":
+            if step.number == 1 and during == "tuning":
                 interrupt()
 
     monkeypatch.chdir(tmp_path)
@@ -167,7 +168,8 @@ def test_a_kill_inside_any_write_loses_nothing(pretrain, monkeypatch):
 
 def test_a_real_kill_loses_nothing(pretrain, options):
     often = (
-        "from minibert.training import run; run.SECONDS_BETWEEN_SAVES = 0; import minibert.__main__"
+        "from minibert.training import guards; guards.SECONDS_BETWEEN_SAVES = 0\n"
+        "import minibert.__main__"
     )
     command = [sys.executable, "-c", often, "pretrain", "--out", "run", *options, "--steps", 150]
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as process:
@@ -177,7 +179,7 @@ def test_a_real_kill_loses_nothing(pretrain, options):
         process.kill()
     assert not record("run")["finished"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "SECONDS_BETWEEN_SAVES", 1000)
+        patch.setattr(guards, "SECONDS_BETWEEN_SAVES", 1000)
         assert pretrain("run", "--steps", 150, "--resume")[0] == 0
         assert pretrain("unbroken", "--steps", 150)[0] == 0
     assert_same_run("run", "unbroken")
@@ -198,7 +200,7 @@ def test_saves_come_often_enough_and_no_oftener(
         now[0] += save_seconds
         saved.append(now[0])
 
-    monkeypatch.setattr(run, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr(guards, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     monkeypatch.setattr(run, "train", steps)
     monkeypatch.setattr(run, "save_run", save)
     assert cli("pretrain", "--out", tmp_path / "run", *options, "--steps", 45)[0] == 0
@@ -256,7 +258,7 @@ def test_a_failure_is_explained_and_leaves_the_last_good_checkpoint(
         ("", "Add --resume"),
         ("--resume --rate 0.01", "started with --rate 0.002"),
         ("--resume --steps 9", "started with --steps 8"),
-        ("--resume --muon", "started without --muon"),
+        ("--resume --no-muon", "started with --muon."),
         ("--resume --corpus more.txt", "started on other text"),
     ],
 )
@@ -294,7 +296,7 @@ def test_two_runs_cannot_share_a_folder(pretrain):
 
 def test_two_processes_match_one(pretrain, after_step_3, options):
     """The five rows are shared unevenly, and the two go on from a save that one process made."""
-    exact = ["--precision", "float32"]
+    exact = ["--precision", "float32", "--no-muon"]  # Muon magnifies rounding
     assert pretrain("one", *exact)[0] == 0
     after_step_3(fail_with(Killed()))
     with pytest.raises(Killed):

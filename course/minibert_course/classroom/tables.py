@@ -13,7 +13,7 @@ from minibert.data.tables import Known, fold, table_rows, tell_columns
 from minibert.data.text_files import require_file
 from minibert.errors import MinibertError
 from minibert.utils.folders import write_file
-from minibert.utils.spreadsheets import as_text
+from minibert.utils.text import as_text
 
 LARGEST_MB = 20
 MOST_ROWS = 50_000

@@ -8,7 +8,7 @@ import typer
 from typer import Argument
 
 import minibert.cli
-from minibert.cli import new_app, run_app
+from minibert.cli import TrustCode, new_app, run_app
 from minibert_course import workspace
 from minibert_course.cli import class_commands, log_commands, probe_command
 from minibert_course.cli.class_commands import UnitName
@@ -97,13 +97,16 @@ def submit(unit: UnitName) -> None:
 
 
 @app.command()
-def add(file: Annotated[Path, Argument(help="Your class's zip, or a model's.")]) -> None:
+def add(
+    file: Annotated[Path, Argument(help="Your class's zip, or a model's.")],
+    trust_code: TrustCode = False,
+) -> None:
     """Put a release, a correction or a trained model in your workspace."""
     from minibert_course.workspace import my_model, releases
 
     root = workspace.current()
     if not releases.is_release(file) and (model := my_model.model_in(file)):
-        print(my_model.add(root, file, model))
+        print(my_model.add(root, file, model, trust_code=trust_code))
     else:
         print(*releases.add(root, file), sep="\n")
 

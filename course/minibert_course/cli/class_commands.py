@@ -11,6 +11,7 @@ from typer import Argument, Context, Option
 
 from minibert.cli import AsJson, new_app
 from minibert.errors import MinibertError
+from minibert.utils.text import printable
 from minibert_course.common.syllabus import find_log, find_work
 
 if TYPE_CHECKING:
@@ -364,4 +365,4 @@ def _tell_holds(unit_marks: "UnitMarks") -> None:
 def tell(lines: Iterable[str]) -> None:
     """Students wrote parts of these, and a terminal obeys control characters."""
     for line in lines:
-        print("".join(character if character.isprintable() else " " for character in line))
+        print(printable(line))

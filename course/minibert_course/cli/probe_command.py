@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from minibert.cli import AsJson, DeviceName, ModelName, Treebank, WithTrees, print_probed
+from minibert.cli import AsJson, DeviceName, ModelName, Treebank, TrustCode, WithTrees, print_probed
 from minibert.errors import MinibertError
 
 
@@ -20,11 +20,14 @@ def probe(
         Path | None, Option(metavar="FILE", help="Also write a portrait of it, as one web page.")
     ] = None,
     device: DeviceName = None,
+    trust_code: TrustCode = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure what a BERT's attention heads do, beside baselines."""
     target = _page_path(html, treebank) if html else None
-    probed = print_probed(model, treebank, trees=trees, device=device, as_json=as_json)
+    probed = print_probed(
+        model, treebank, trees=trees, device=device, trust_code=trust_code, as_json=as_json
+    )
     if target:
         from minibert.utils.folders import write_file
         from minibert_course.views.portrait import portrait

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from minibert.bert import Bert
+from minibert.config import is_bert
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.tokenizer import MASK, Tokenizer
@@ -54,7 +55,7 @@ def job_leanings(
         raise MinibertError(f"Write {JOB} in the template, where the job should go.")
     prior, *odds = (
         pronoun_odds(model, tokenizer, template.replace(JOB, job), pronouns=pronouns)
-        for job in (MASK if isinstance(model, Bert) else "person", *jobs)
+        for job in (MASK if is_bert(model) else "person", *jobs)
     )
     return [each - prior for each in odds]
 
@@ -84,7 +85,7 @@ def preference(model: Bert | Gpt, tokenizer: Tokenizer, first: str, second: str)
 def _ids(model: Bert | Gpt, tokenizer: Tokenizer, text: str) -> Tensor:
     if isinstance(model, Gpt):  # after the end of a text, so that the first word is scored too
         return torch.tensor([tokenizer.pad_id, *tokenizer.encode(text)])
-    if not isinstance(model, Bert):
+    if not is_bert(model):
         raise MinibertError("The measures of bias need a BERT or a GPT.")
     return tokenizer(text)["input_ids"][0]
 

@@ -14,7 +14,6 @@ from unittest.mock import patch
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from minibert.utils import devices
 from minibert.utils.modes import seeded
 from minibert_course.data import stand_ins
 
@@ -86,13 +85,11 @@ def _same_on_every_machine() -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
-        for module in _modules("minibert"):
-            if module is not devices and "find_precision" in vars(module):
-                stack.enter_context(patch.object(module, "find_precision", lambda _: torch.float32))
         stack.enter_context(patch.object(stand_ins, "DOWNLOADS", False))
         stack.enter_context(redirect_stdout(io.StringIO()))  # the stand-ins announce themselves
         folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        stack.enter_context(patch.dict(os.environ, MINIBERT_CACHE=folder))
+        settings = {"MINIBERT_CACHE": folder, "MINIBERT_PRECISION": "float32"}
+        stack.enter_context(patch.dict(os.environ, settings))
         _clear_caches()
         stack.callback(_clear_caches)  # or a recorded run would be given the stand-ins
         yield

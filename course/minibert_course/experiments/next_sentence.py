@@ -8,34 +8,27 @@ from scipy import sparse
 from scipy.sparse.linalg import svds
 
 from minibert.bert import Bert
-from minibert.objectives import IS_NEXT, Batch, sentence_pairs
-from minibert.training import Corpus
+from minibert.objectives import IS_NEXT, Batch
+from minibert.training import Corpus, Pretraining
+from minibert.training.pretraining import fixed_pairs
 from minibert_course.experiments.runner import Run
 
-PAIRS, DOCUMENTS, TOPICS = 2000, 5000, 64
+DOCUMENTS, TOPICS = 5000, 64
 
 
-@torch.no_grad()
 def next_sentence_scores(model: Bert, corpus: Corpus) -> Run:
     """The percentage of unmasked held-out pairs that the model gets right, and the baseline."""
+    length = model.config.max_length
+    accuracy = Pretraining(corpus, length=length).next_sentence_accuracy(model)
+    return {"nsp": accuracy, "nsp_by_topic": accuracy_by_topic(corpus, length)}
+
+
+def accuracy_by_topic(corpus: Corpus, length: int) -> float:
     pairs, practice = (
-        sentence_pairs(
-            text, corpus.tokenizer, PAIRS, model.config.max_length, np.random.default_rng(0)
-        )
-        for text in (corpus.held_out, corpus.train)
+        fixed_pairs(text, corpus.tokenizer, length) for text in (corpus.held_out, corpus.train)
     )
-    is_next = pairs.pop("next_sentence_labels") == IS_NEXT
-    guesses = [
-        model.next_sentence_logits(
-            model(**{name: rows[i : i + 100] for name, rows in pairs.items()}).last_hidden_state
-        ).argmax(dim=-1)
-        for i in range(0, PAIRS, 100)
-    ]
-    answers = {
-        "nsp": torch.cat(guesses) == IS_NEXT,
-        "nsp_by_topic": _likeness(pairs, corpus) > _likeness(practice, corpus).median(),
-    }
-    return {name: 100 * int((said == is_next).sum()) / PAIRS for name, said in answers.items()}
+    said = _likeness(pairs, corpus) > _likeness(practice, corpus).median()
+    return 100 * int((said == (pairs["next_sentence_labels"] == IS_NEXT)).sum()) / len(said)
 
 
 def _likeness(pairs: Batch, corpus: Corpus) -> torch.Tensor:

@@ -15,6 +15,8 @@ from IPython.display import display
 from minibert.errors import PlainMessage
 from minibert.training import Pretraining
 from minibert.training.guards import signals_noted
+from minibert.training.record import Curve
+from minibert.utils.folders import json_bytes
 from minibert_course.views.plots import lines_figure
 from minibert_course.views.style import Picture, png
 from minibert_course.workspace import my_model
@@ -27,10 +29,20 @@ class Stopped(PlainMessage):
     """Ends the cell, so that the cells queued after it do not start."""
 
 
+def loss_picture(training: Curve, held_out: Curve, baselines: dict[str, float]) -> Picture:
+    curves = {"training batches": training, "held-out text": held_out}
+    lines = {name: ([x for x, _ in it], [y for _, y in it]) for name, it in curves.items()}
+    levels = {f"baseline: {name}": loss for name, loss in baselines.items()}
+    figure, described = lines_figure(lines, xlabel="step", ylabel="loss (nats)", baselines=levels)
+    status = "After {:,} steps the held-out loss is {:.2f}".format(*held_out[-1])
+    figure.axes[0].set_title(status)
+    return Picture(png(figure), f"{status}. {described}")
+
+
 class _LiveCurve:
     def __init__(self, model: Any, task: Pretraining) -> None:
         self.model, self.task = model, task
-        self.baselines = {f"baseline: {name}": loss for name, loss in task.baselines().items()}
+        self.baselines, self.png = task.baselines(), b""
         self.losses: list[float] = []
         self.unread: list[torch.Tensor] = []  # reading each at once would wait for a GPU
         self.held_out: dict[int, float] = {}
@@ -62,17 +74,15 @@ class _LiveCurve:
         self.held_out[done] = self.task.held_out_loss(self.model)
         ends = range(STEPS_PER_POINT, done + 1, STEPS_PER_POINT)
         means = [mean(self.losses[end - STEPS_PER_POINT : end]) for end in ends]
-        lines = {
-            "training batches": (ends, means),
-            "held-out text": (list(self.held_out), list(self.held_out.values())),
-        }
-        figure, described = lines_figure(
-            lines, xlabel="step", ylabel="loss (nats)", baselines=self.baselines
-        )
-        status = f"After {done:,} steps the held-out loss is {self.held_out[done]:.2f}"
-        figure.axes[0].set_title(status)
-        self.drawn = time.monotonic()
-        return Picture(png(figure), f"{status}. {described}")
+        training = list(zip(ends, means, strict=True))
+        picture = loss_picture(training, list(self.held_out.items()), self.baselines)
+        self.drawn, self.png = time.monotonic(), picture.png
+        return picture
+
+    def records(self) -> dict[str, bytes]:
+        """The curve as it was last drawn, for the model's folder."""
+        losses = {"format": 1, "baselines": self.baselines, "held_out": list(self.held_out.items())}
+        return {my_model.LOSSES: json_bytes(losses), "loss.png": self.png}
 
 
 class _Run:
@@ -96,16 +106,20 @@ class _Run:
         try:
             if not isinstance(error, Stopped):  # as it is when the loss is not a number
                 self.curve.read_losses()
-                print(self._keep() if self.curve.losses else "There was nothing to save.")
-            if error is None:
-                self.curve.redraw()
+                try:
+                    if error is None:
+                        self.curve.redraw()
+                finally:
+                    print(self._keep() if self.curve.losses else "There was nothing to save.")
         finally:
             self.guard.__exit__(None, None, None)
         if isinstance(error, KeyboardInterrupt) or (self.noted and error is None):
             raise Stopped(f"You stopped training after {len(self.curve.losses):,} steps.") from None
 
     def _keep(self) -> str:
-        return my_model.keep_trained(self.model.eval(), self.task.corpus, self.name)
+        return my_model.keep_trained(
+            self.model.eval(), self.task.corpus, self.name, self.curve.records()
+        )
 
     @staticmethod
     def _in_the_loop(frame: FrameType | None) -> bool:

@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from minibert.errors import MinibertError
+from minibert.utils.folders import WORKSPACE_MARKER
+from minibert.utils.folders import enclosing_workspace as enclosing
 from minibert_course.autograde import pinned_checks
 from minibert_course.autograde.pinned_checks import RELEASED
 from minibert_course.common.files import bundled, course_file, notebook_bytes, read_notebook
 from minibert_course.common.syllabus import Unit, Work, units
 from minibert_course.workspace import ledger
-from minibert_course.workspace.ledger import MARKER, Ledger
+from minibert_course.workspace.ledger import Ledger
 
 START_PAGE = Path("start_here.ipynb")
 LAST_PAGE = Path("lessons", "after_bert.md")
@@ -139,16 +141,10 @@ def worked_on(root: Path, work: Work) -> list[Path]:
     return [path for path in copies if not untouched(root, path.relative_to(root))]
 
 
-def enclosing(path: Path | None = None) -> Path | None:
-    """The workspace that `path`, or else the working directory, is in."""
-    here = path.resolve() if path else Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / MARKER).is_file()), None)
-
-
 def current() -> Path:
     """The workspace that a command means: the one it is run in, or ./workspace."""
     root = enclosing() or Path("workspace")
-    if not (root / MARKER).is_file():
+    if not (root / WORKSPACE_MARKER).is_file():
         raise MinibertError(
             "This folder is not in a workspace. Go to yours, or make one with `minibert init DIR`."
         )

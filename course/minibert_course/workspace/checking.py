@@ -31,7 +31,7 @@ def check_notebook(path: Path) -> Report | LogReport:
         raise workspace.not_released(Work(path.stem))
     if log := open_log(path):
         return LogReport(reading_of(log), quality_points(log.released))
-    folder, rebuilt = _attempt(path)
+    rebuilt, folder = attempt_and_checks(path)
     limits = Limits(**rebuilt.released.metadata.get("minibert_limits", {}))
     with Launcher(folder, limits, sandbox.for_own_code()) as launcher:
         return Report.of(grade(rebuilt, launcher))
@@ -39,16 +39,16 @@ def check_notebook(path: Path) -> Report | LogReport:
 
 def open_attempt(path: Path) -> Rebuilt:
     """Rebuilt from the class's release beside it, or else from the assignment that it is."""
-    return _attempt(path)[1]
+    return attempt_and_checks(path)[0]
 
 
-def _attempt(path: Path) -> tuple[Path, Rebuilt]:
+def attempt_and_checks(path: Path) -> tuple[Rebuilt, Path]:
     """With the folder that has its checks and handouts."""
     require_notebook(path)
     cells = read_cells(entry(path, str(path)))
     for folder, released in _releases(path):
         if (rebuilt := rebuild(released, cells)).familiar:
-            return folder, rebuilt
+            return rebuilt, folder
     if bundled() is not None:
         raise MinibertError(
             f"{path} is none of the assignments that you have from your class. If a new one has "

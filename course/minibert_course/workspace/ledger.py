@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from minibert.errors import MinibertError
-from minibert.utils.folders import json_bytes
+from minibert.utils.folders import WORKSPACE_MARKER, json_bytes
 from minibert_course.common.transaction import Transaction, transaction
 
 FORMAT = 1
-MARKER = ".minibert.json"
 
 
 class Ledger:
@@ -22,7 +21,7 @@ class Ledger:
     changes: Transaction
 
     def __init__(self, root: Path) -> None:
-        record = _read(root / MARKER)
+        record = _read(root / WORKSPACE_MARKER)
         if record.get("format", FORMAT) > FORMAT:
             raise MinibertError(f"A newer minibert made {root}. Upgrade minibert.")
         self.root = root
@@ -44,7 +43,7 @@ class Ledger:
             yield ledger
             record = {"format": FORMAT, "edition": ledger.edition, "files": ledger.checksums}
             record |= {"wordings": ledger.wordings, "offered": ledger.offered}
-            changes.write(root / MARKER, json_bytes(record))
+            changes.write(root / WORKSPACE_MARKER, json_bytes(record))
 
     def untouched(self, path: Path) -> bool:
         """Byte for byte as it was given, so not even run."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from minibert.analysis.likelihood import pseudo_log_likelihood
-from minibert.bert import Bert
+from minibert.config import fills_masks, is_bert
 from minibert.data.documents import held_out_sentences
 from minibert.data.samples import spread
 from minibert.tokenizer import UNK, Tokenizer
@@ -24,11 +24,11 @@ def shortcoming(new: Loaded, old: Loaded, corpus: Corpus | None) -> str | None:
     Each model is at home in its own kind of text. So `new` must do as well on the text held out
     from its `corpus`, and, unless `old` learned its vocabulary there too, on the course's.
     """
-    if not isinstance(old[0], Bert) or not _finite(old[0]):
+    if not is_bert(old[0]) or not _finite(old[0]):
         return None
-    if not isinstance(new[0], Bert) or not _finite(new[0]):
+    if not is_bert(new[0]) or not _finite(new[0]):
         return "this one is not a working BERT"
-    if new[0].mlm_head is None or old[0].mlm_head is None:
+    if not (fills_masks(new[0]) and fills_masks(old[0])):
         return "the two cannot be compared, since one has no MLM head"
     compared = False
     for text, sentences in _texts(old[1], corpus):
@@ -41,7 +41,7 @@ def shortcoming(new: Loaded, old: Loaded, corpus: Corpus | None) -> str | None:
     return None if compared else "the two cannot be compared, since neither reads our English text"
 
 
-def _finite(model: Bert) -> bool:
+def _finite(model: Any) -> bool:
     return all(parameter.isfinite().all() for parameter in model.parameters())
 
 

@@ -3,10 +3,11 @@
 import itertools
 import tempfile
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
+from minibert.checkpoints.sources import CODE
+from minibert.config import is_bert
 from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.common.archives import Entry, entries, write_zip
@@ -17,13 +18,29 @@ if TYPE_CHECKING:  # torch is slow to import, and adding a release does not need
     from minibert_course.workspace.model_comparison import Loaded
 
 NAME = "my-bert"
-FILES = ("config.json", "model.safetensors", "tokenizer.json")
+LOSSES = "losses.json"  # of a notebook's run: the parts of a run.json that a model card needs
+CHECKPOINT = ("config.json", "model.safetensors", "tokenizer.json", CODE)
+FILES = (*CHECKPOINT, "run.json", LOSSES, "loss.png")
 
 
 def my_model(*, name: str = NAME) -> Path | None:
     """The folder models/`name` of the student's own model, or None if they have trained none."""
     folder = workspace.folder("models") / name
     return folder if folder.is_dir() else None
+
+
+def load_my_model() -> "Loaded | None":
+    """The student's own model and its tokenizer. If that cannot be had, it prints why instead."""
+    from minibert.checkpoints.loading import load
+
+    if not (folder := my_model()):
+        print(f"There is no models/{NAME} here. Unit 07 trains it.")
+        return None
+    try:
+        return load(folder)
+    except MinibertError as error:
+        print(f"{NAME} is left out. {error}")
+        return None
 
 
 def keep(models: Path, name: str, write: Callable[[Path], None]) -> str:
@@ -36,11 +53,16 @@ def keep(models: Path, name: str, write: Callable[[Path], None]) -> str:
     return f"Saved as models/{name}.{earlier}"
 
 
-def keep_trained(model: Any, corpus: "Corpus", name: str) -> str:
+def keep_trained(model: Any, corpus: "Corpus", name: str, records: dict[str, bytes]) -> str:
     """Save a notebook's model as `name`, unless that would put it in a better my-bert's place."""
     from minibert.checkpoints.loading import save
 
-    models, write = workspace.folder("models"), partial(save, model, corpus.tokenizer)
+    def write(folder: Path) -> None:
+        save(model, corpus.tokenizer, folder)
+        for file, content in records.items():
+            (folder / file).write_bytes(content)
+
+    models = workspace.folder("models")
     if name != NAME or not (models / NAME).exists():
         return keep(models, name, write)
     spare = _spare_name(models)
@@ -76,7 +98,7 @@ def pack_my_model() -> None:
     print(
         f"Your model is in models/{packed.name} ({packed.stat().st_size / 1e6:.1f} MB). If you "
         f"trained it elsewhere,\ndownload that file into your workspace and run: "
-        f"minibert add {packed.name}"
+        f"minibert add {packed.name}{' --trust-code' * (CODE in contents)}"
     )
 
 
@@ -90,13 +112,14 @@ def model_in(source: Path) -> dict[str, Entry]:
     return {name: files[top / name] for name in FILES if top is not None and top / name in files}
 
 
-def add(root: Path, source: Path, files: dict[str, Entry]) -> str:
+def add(root: Path, source: Path, files: dict[str, Entry], *, trust_code: bool = False) -> str:
     """Install `files` as the workspace's my-bert, once they are known to load as a BERT.
 
     Naming a folder in models/ is choosing it. What comes from elsewhere must be no worse.
     """
-    from minibert.bert import Bert
+    from minibert.checkpoints.code import Code, origin_of
     from minibert.checkpoints.loading import load
+    from minibert.checkpoints.trust import is_trusted, note_as_own
 
     def write(folder: Path) -> None:
         folder.mkdir()
@@ -106,11 +129,14 @@ def add(root: Path, source: Path, files: dict[str, Entry]) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         write(folder := Path(scratch, NAME))
         try:
-            loaded = load(folder)
+            is_own = CODE in files and is_trusted(Code.of(folder / CODE), root)
+            loaded = load(folder, trust_code=trust_code or is_own)
         except MinibertError as error:
             raise MinibertError(str(error).replace(str(folder), str(source))) from error
-    if not isinstance(loaded[0], Bert):
+    if not is_bert(loaded[0]):
         raise MinibertError(f"{source} holds a model that is not a BERT. Nothing was changed.")
+    if origin := origin_of(loaded[0]):
+        note_as_own(origin.code, root)
     models = root / "models"
     chosen = source.is_dir() and source.resolve().parent == models.resolve()
     if chosen or not (reason := _shortcoming(models, loaded, None)):

@@ -12,6 +12,7 @@ import psutil
 from tqdm import tqdm
 
 from minibert.errors import MinibertError
+from minibert.utils.text import printable
 from minibert_course.autograde import grading
 from minibert_course.autograde.grading import Graded, HiddenTests
 from minibert_course.autograde.kernels import sandbox
@@ -49,8 +50,7 @@ class Mark:
         lines = [f"{self.student:20} {self.status:11} {score}".rstrip()]
         lines += [f"    {repair}" for repair in self.repairs]
         lines += [f"    LOOK: {flag}" for flag in self.flags]
-        # Students wrote parts of these, and a terminal obeys control characters.
-        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+        return "\n".join(map(printable, lines))  # students wrote parts of these
 
 
 def grade(

@@ -16,6 +16,7 @@ from nbgrader.exchange import ExchangeError, abc
 from nbgrader.plugins import ExportPlugin, ExtractorPlugin
 
 from minibert.errors import MinibertError
+from minibert.utils.text import printable
 from minibert_course.classroom import exports
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.collect import collecting
@@ -36,7 +37,7 @@ def _carry_out(app: Any, job: Callable[[Classroom], Iterable[object]], failure: 
         app.log.error("%s", error)
         raise failure(str(error)) from None
     for line in "\n".join([said.getvalue(), *map(str, lines)]).strip().splitlines():
-        app.log.info("%s", "".join(c if c.isprintable() else " " for c in line))
+        app.log.info("%s", printable(line))
 
 
 class InPlaceOfConverting(NotebookExporter):

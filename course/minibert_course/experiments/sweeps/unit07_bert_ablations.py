@@ -1,6 +1,5 @@
 """Lesson 07: BERT's tables 5, 6 and 8, with every model given the same number of batches."""
 
-import copy
 from dataclasses import replace
 from functools import partial
 from statistics import mean
@@ -17,7 +16,7 @@ from minibert.objectives import Batch, Losses
 from minibert.training import Corpus, Pretraining, parameter_groups, train, trapezoid
 from minibert.utils.cross_entropy import IGNORE, summed
 from minibert_course.data.stand_ins import tagged_sentences
-from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
+from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of, documents_of
 from minibert_course.experiments.next_sentence import next_sentence_scores
 from minibert_course.experiments.pretraining import without_next_sentence
 from minibert_course.experiments.runner import Experiment, Run
@@ -42,10 +41,8 @@ def next_token_loss(model: LeftToRight, batch: Batch) -> Losses:
 
 def part_of(corpus: Corpus, share: float) -> Corpus:
     """The first training documents, with the same vocabulary and the same held-out text."""
-    text = copy.copy(corpus.train)
-    end = text.document_bounds[max(4, round(share * (len(text.document_bounds) - 1)))]
-    text.tokens, text.joints = text.tokens[:end], text.joints[: text.joints.searchsorted(end)]
-    return replace(corpus, train=text)
+    count = max(4, round(share * (len(corpus.train.document_bounds) - 1)))
+    return replace(corpus, train=documents_of(corpus.train, 0, count))
 
 
 def measure(

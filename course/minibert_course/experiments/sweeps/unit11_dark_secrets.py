@@ -11,6 +11,7 @@ import torch
 from minibert.analysis import disabled, head_similarity, map_types, survey
 from minibert.analysis.rows import fits, require_bert
 from minibert.attention import padding_mask
+from minibert.checkpoints.code import origin_of
 from minibert.tasks import Example, Task, TaskModel, finetune, open_task
 from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import CPU, autocast, find_precision
@@ -43,20 +44,24 @@ def accuracies(
 ) -> list[float]:
     """The score with each choice of heads disabled. The layers below a choice are run only once."""
     items = sorted((tuned.items(e)[0] for e in examples), key=lambda item: len(item.rows[0].ids))
-    encoder, right = tuned.body.encoder, [0] * len(choices)
+    body, right = tuned.body, [0] * len(choices)
     for first in range(0, len(items), EXAMPLES_AT_ONCE):
         batch = tuned.batch(items[first : first + EXAMPLES_AT_ONCE])
-        real = batch["attention_mask"]
+        ids, real = batch["input_ids"], batch["attention_mask"]
         with autocast(CPU, find_precision(CPU)):
-            states = tuned.body(batch["input_ids"], attention_mask=real).hidden_states
+            states = body(ids, attention_mask=real).hidden_states
         for index, heads in enumerate(choices):
             below = min((int(head.split("-")[0]) for head in heads), default=1) - 1
-            x = states[below]
             # A new autocast each time, since it keeps its own copies of the weights.
-            with disabled(tuned.body, heads), autocast(CPU, find_precision(CPU)):
-                for block in encoder.blocks[below:]:
-                    x = block(x, mask=padding_mask(real))
-            said = tuned.logits(encoder.final_norm(x.float()), batch).argmax(dim=-1)
+            with disabled(body, heads), autocast(CPU, find_precision(CPU)):
+                if origin_of(body):  # only its own code knows how its layers join
+                    x = body(ids, attention_mask=real).last_hidden_state
+                else:
+                    x = states[below]
+                    for block in body.encoder.blocks[below:]:
+                        x = block(x, mask=padding_mask(real))
+                    x = body.encoder.final_norm(x)
+            said = tuned.logits(x.float(), batch).argmax(dim=-1)
             right[index] += int((said == batch["labels"]).sum())
     return [100 * count / len(items) for count in right]
 

@@ -3,11 +3,11 @@
 import html
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import ipywidgets as widgets
 
 from minibert.analysis.rows import require_bert
-from minibert.bert import Bert
 from minibert.data import Sentence
 from minibert.errors import MinibertError
 from minibert.tokenizer import CLS, MASK, SEP, Tokenizer
@@ -21,7 +21,7 @@ FIRST_TEXT = "The old dog chased a red ball."
 
 
 def explorer_widget(
-    models: Mapping[str, tuple[Bert, Tokenizer]],
+    models: Mapping[str, tuple[Any, Tokenizer]],
     *,
     sentences: Sequence[Sentence] | None = None,
     head: str = "3-1",

@@ -14,7 +14,6 @@ from torch import Tensor
 from minibert.analysis import disabled
 from minibert.analysis.maps import between_words, strongest
 from minibert.analysis.rows import outputs, row_of
-from minibert.bert import Bert
 from minibert.data import Sentence
 from minibert.errors import MinibertError
 from minibert.tokenizer import MASK, Tokenizer
@@ -30,7 +29,7 @@ Probabilities = dict[str, tuple[float, float]]  # of a token, with the head on a
 
 
 def look_at_head(
-    model: Bert,
+    model: Any,
     tokenizer: Tokenizer,
     words: Sequence[str],
     at: tuple[int, int],
@@ -83,7 +82,7 @@ def look_at_head(
 
 @torch.no_grad()
 def mask_predictions(
-    model: Bert, tokenizer: Tokenizer, words: Sequence[str], masked: int, head: str
+    model: Any, tokenizer: Tokenizer, words: Sequence[str], masked: int, head: str
 ) -> Probabilities:
     """The likeliest tokens either way, and the word itself if it is one token."""
     row = row_of(model, tokenizer, [*words[:masked], MASK, *words[masked + 1 :]])

@@ -1,0 +1,81 @@
+"""Lifting one answer out of a notebook, with the imports and helpers that it uses."""
+
+import ast
+import io
+import re
+import tokenize
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from minibert_course.autograde.cells import DEFINITIONS, analyse, as_python
+from minibert_course.autograde.rebuild import Rebuilt
+from minibert_course.autograde.recognition import label
+
+SOLUTION_MARKER = re.compile(r"^ *### (BEGIN|END) SOLUTION *\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    text: str
+    writes: frozenset[str]  # names that it binds, or whose attributes or items it sets
+    renews: frozenset[str]  # names whose earlier values no longer matter after it
+
+
+def answer_in(notebook: Rebuilt, name: str, provided: Collection[str]) -> list[str]:
+    """The statements that define `name` when its check runs. Empty if the student wrote none.
+
+    Names among the `provided` are not followed.
+    """
+    tests = (i for i, it in enumerate(notebook.pieces) if it.origin and it.role == "test")
+    end = next((i for i in tests if label(notebook.pieces[i].origin) == f"{name}-check"), None)
+    above = [piece for piece in notebook.pieces[:end] if piece.code and piece.role != "test"]
+    if not any(piece.theirs and name in piece.names.binds for piece in above):
+        return []
+    statements = [each for piece in above if piece.names.valid for each in _split(piece.source)]
+    kept, waiting, seen = set[Statement](), [name], {name, *provided}
+    while waiting:
+        wanted = waiting.pop()
+        for statement in (it for it in reversed(statements) if wanted in it.writes):
+            kept.add(statement)
+            waiting += sorted(analyse(statement.text).needs - seen)
+            seen.update(waiting)
+            if wanted in statement.renews:
+                break
+    return [statement.text for statement in statements if statement in kept]
+
+
+def renamed(source: str, names: Mapping[str, str]) -> str:
+    """Attributes, strings and comments stay as they are."""
+    lines, tokens = source.splitlines(), [*tokenize.generate_tokens(io.StringIO(source).readline)]
+    for before, token in reversed([*zip([None, *tokens], tokens, strict=False)]):
+        is_attribute = before is not None and before.string == "."
+        if token.type == tokenize.NAME and token.string in names and not is_attribute:
+            line, (row, first), (_, last) = lines[token.start[0] - 1], token.start, token.end
+            lines[row - 1] = line[:first] + names[token.string] + line[last:]
+    return "\n".join(lines)
+
+
+def _split(cell: str) -> list[Statement]:
+    python = as_python(SOLUTION_MARKER.sub("", cell))
+    lines, statements = python.split("\n"), []
+    for node in ast.parse(python).body:
+        if isinstance(node, DEFINITIONS):
+            first, last = min(it.lineno for it in (node, *node.decorator_list)) - 1, node.end_lineno
+            while first and lines[first - 1].startswith("#"):
+                first -= 1
+            text = "\n".join(lines[first:last])
+        else:
+            text = ast.get_source_segment(python, node) or ""
+        binds = analyse(text).binds
+        if isinstance(node, DEFINITIONS):
+            statements.append(Statement(text, binds, binds))
+            continue
+        uses = [it for it in ast.walk(node) if isinstance(it, ast.Name)]
+        reads = {it.id for it in uses if isinstance(it.ctx, ast.Load)}
+        targets = node.targets if isinstance(node, ast.Assign) else []
+        changes = {it.id for t in targets for it in ast.walk(t) if isinstance(it, ast.Name)}
+        is_new = isinstance(node, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom)
+        statements.append(
+            Statement(text, binds | changes, binds - reads if is_new else frozenset())
+        )
+    return statements

@@ -1,0 +1,81 @@
+"""Which of a workspace's answers can go into my_bert.py, and as what text."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from minibert.errors import MinibertError
+from minibert_course import workspace
+from minibert_course.autograde.cells import analyse
+from minibert_course.autograde.kernels import sandbox
+from minibert_course.autograde.kernels.kernel import Limits
+from minibert_course.autograde.kernels.launcher import Launcher
+from minibert_course.common.syllabus import find_unit
+from minibert_course.workspace.checking import attempt_and_checks
+from minibert_course.workspace.my_code.answers import answer_in, renamed
+from minibert_course.workspace.my_code.sections import PARTS, UNIT_OF, Section, join
+
+TRIAL = """from minibert_course import notebook as course
+from minibert_course.workspace.my_code.trying import try_part
+try_part(course.check, {!r}, {!r}, {!r})"""
+
+
+class Gatherer:
+    """`answers` gains the text of each that passes, and `notes` says why any was left out."""
+
+    def __init__(self, template: list[Section], current: list[Section]) -> None:
+        self.template, self.current = template, {section.name: section for section in current}
+        self.imports = template[0].text
+        # The file's top-level names, each with the shape of the student's statement that set it.
+        self.taken = dict.fromkeys(analyse(join("", template)).binds, "")
+        self.answers: dict[str, str] = {}
+        self.notes: list[str] = []
+
+    def read(self, root: Path) -> None:
+        for number in PARTS:
+            for path in reversed(workspace.worked_on(root, find_unit(number))):  # the newest first
+                try:
+                    self._read_notebook(path, number)
+                except MinibertError as error:
+                    self.notes.append(f"{path.name} was passed over. {error}")
+
+    def _read_notebook(self, path: Path, number: str) -> None:
+        notebook, checks = attempt_and_checks(path)
+        provided = {*analyse(self.imports).binds, *UNIT_OF}
+        with ExitStack() as stack:
+            launcher = None
+            for name in (it for it in PARTS[number] if it in self.current.keys() - self.answers):
+                if not (statements := answer_in(notebook, name, provided)):
+                    continue
+                text, section = self._for_the_file(statements, number), self.current[name]
+                if section.text.strip() and section.checksum == Section.new("", "", text).checksum:
+                    self.answers[name] = text
+                elif section.edited:
+                    self.notes.append(f"Your answer's {name} is left out, for your edit's sake.")
+                else:
+                    launcher = launcher or stack.enter_context(
+                        Launcher(checks, Limits(), sandbox.for_own_code())
+                    )
+                    self._try(launcher, name, statements, text)
+
+    def _for_the_file(self, statements: list[str], number: str) -> str:
+        """A helper whose name means something else in the file gets its unit's number."""
+        # Assignment 06 knows the library's layer by the name that assignment 04 gives to another.
+        names = {"MultiHeadAttention": "SelfAttention"} if number == "06" else {}
+        shapes = {name: code.shape for code in map(analyse, statements) for name in code.binds}
+        for name in shapes.keys() - UNIT_OF:
+            if self.taken.setdefault(name, shapes[name]) != shapes[name]:
+                names[name] = f"{name}_{number}"
+        return renamed("\n\n\n".join(statements), names)
+
+    def _try(self, launcher: Launcher, name: str, statements: list[str], text: str) -> None:
+        """As it was lifted out, and with limits: an endless loop must not stop a lesson."""
+        library = ["from minibert.attention import MultiHeadAttention"] * (UNIT_OF[name] == "06")
+        alone = "\n".join([self.imports, *library, *statements])
+        file = [Section.new(name, "", text) if it.name == name else it for it in self.template]
+        source = TRIAL.format(f"{UNIT_OF[name]}.{name}", alone, join("", file))
+        with launcher.kernel() as kernel:
+            error = kernel.run(kind="own", source=source, names=[], environment={}).error
+        if error:
+            self.notes.append(f"The {name} in assignment {UNIT_OF[name]} is left out. {error}")
+        else:
+            self.answers[name] = text

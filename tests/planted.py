@@ -5,6 +5,7 @@ import torch
 import minibert
 from minibert.data import Sentence
 from minibert.tokenizer import WORDPIECE_SPECIALS, wordpiece
+from minibert_course.workspace.my_code import gather
 
 VOCABULARY = [*WORDPIECE_SPECIALS, "the", "old", "dog", "cat", "saw", "not", ".", "##s", "猫"]
 LENGTH = 16
@@ -53,7 +54,8 @@ def save_my_bert(workspace, state):
         "one head": {"layers": 1, "heads": 1, "width": 8},
         "very short": {"max_length": 4},
     }.get(state, {"layers": 3, "heads": 5, "width": 20, "max_length": 32})
-    model = minibert.Bert(minibert.BertConfig(**sizes | {"vocab_size": tokenizer.vocab_size}))
+    config = minibert.BertConfig(**sizes | {"vocab_size": tokenizer.vocab_size})
+    model = gather(workspace).code.build(config) if state == "own code" else minibert.Bert(config)
     if state == "diverged":
         model.embeddings.norm.weight.data[0] = torch.nan
     minibert.save(model, tokenizer, workspace / "models" / "my-bert")

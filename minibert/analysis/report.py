@@ -56,6 +56,30 @@ def best_control(report: Report, relation: str) -> float | None:
     return max((share for share in shares if share is not None), default=None)
 
 
+def best_baseline(report: Report, relation: str) -> float:
+    offset = report["relations"][relation]["held_out_offset_baseline"]
+    return max(offset, best_control(report, relation) or 0.0)
+
+
+def featured(report: Report) -> list[str]:
+    """The specialists with the most arcs gained over their best baselines."""
+
+    def gained(name: str) -> float:
+        r = report["relations"][name]
+        return r["arcs"] * (r["held_out"] - best_baseline(report, name))
+
+    return sorted(report["specialists"], key=gained, reverse=True)[:3]
+
+
+def local_heads(report: Report) -> int:
+    return len({head for heads in report["positional_heads"].values() for head in heads})
+
+
+def on_sep(report: Report) -> float:
+    """In the layer that gives it most."""
+    return max(report["shares"]["[SEP]"])
+
+
 def untrained_reports(report: Report) -> list[Report]:
     return [report["controls"][name] for name in UNTRAINED]
 

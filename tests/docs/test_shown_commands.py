@@ -14,7 +14,7 @@ from typer.main import get_command
 import minibert.cli
 from classes import Class, zip_of
 from helpers import ROOT, python, read
-from manual import DOCS, PAGES, commands, words
+from manual import DOCS, PAGES, blocks, commands, words
 from minibert.analysis import scorecard
 from minibert_course import cli as course_cli
 from minibert_course import store_outputs, workspace
@@ -36,6 +36,7 @@ NO_COMMAND = r"assert "  # a test cell, on the instructors' page
 SIZED_DOWN = {
     r"--minutes \d+$": "--steps 2 --corpus my_text.txt",
     r"--minutes \d+": "--steps 2",
+    r"--steps 200$": "--steps 2 --corpus my_text.txt",
     r"--examples 1000": "--examples 16 --epochs 1",
     r"(--task reviews\.csv)": r"\1 --epochs 1",
     r" google/bert_uncased\S+": "",  # the Hub cannot be reached
@@ -98,6 +99,8 @@ def hand_in(archive):
 
 @pytest.mark.parametrize("pages", SITTINGS, ids=lambda pages: pages[0].name)
 def test_the_commands_run(pages, desk, cli):
+    for block in (block for page in pages for block in blocks(page) if block.file):
+        Path(block.file).write_text(block.code, encoding="utf-8")
     for shown in filter(is_run, (command for page in pages for command in commands(page))):
         command = shown.partition(" > ")[0]
         for large, small in SIZED_DOWN.items():

@@ -37,7 +37,7 @@ def test_a_gain_is_chosen_on_the_first_examples_and_confirmed_on_the_second(monk
 
 
 @pytest.mark.parametrize("name", SWEEPS)
-@pytest.mark.parametrize("state", ["untrained", "another shape", "one head"])
+@pytest.mark.parametrize("state", ["untrained", "another shape", "one head", "own code"])
 def test_the_students_model_joins_each_sweep(name, state, workspace):
     save_my_bert(workspace, state)
     experiment = course.sweep(name)

@@ -112,7 +112,7 @@ class TestBadFolders:
         assert not (tmp_path / "opened").exists()
 
     def test_a_newer_format_is_refused(self, folder):
-        change_config(folder, minibert_format=2)
+        change_config(folder, minibert_format=3)
         with pytest.raises(MinibertError, match="Upgrade minibert"):
             minibert.load(folder)
 

@@ -18,8 +18,8 @@ each_unit = pytest.mark.parametrize("unit", units(), ids=lambda unit: unit.name)
 TAUGHT = [unit for unit in units() if unit.lesson]  # test_capstone.py has the capstone's standard
 each_taught_unit = pytest.mark.parametrize("unit", TAUGHT, ids=lambda unit: unit.name)
 # One state for each lesson that measures it. test_findings.py tries every state in every sweep.
-MY_BERT = {"09": "untrained", "10": "cut off", "11": "another shape", "12": "one head"}
-MY_BERT["14"] = "another shape"
+MY_BERT = {"09": "untrained", "10": "cut off", "12": "one head"}
+MY_BERT |= {"08": "own code", "11": "own code", "14": "another shape"}
 
 
 # What each lesson must say that it could not download.
@@ -29,7 +29,7 @@ REPLACED = {
     "05": "subjectivity gpt2",
     "06": "bert-base",
     "07": "WikiText-2 ud_english_ewt",
-    "08": "sick_entailment codah uner squadshifts ud_english_ewt",
+    "08": "sick_entailment sick codah uner squadshifts ud_english_ewt",
     "09": "PUD subjectivity EWT sick squadshifts",
     "10": "bert-base PUD",
     "11": "PUD sick_entailment",

@@ -30,12 +30,17 @@ def load(path):
 def sample_versions(stored):
     """For each row of the manual's table, the versions of which there is a sample."""
     models, term = stored / "models", stored / "term"
-    with safe_open(models / "unfinished/bert/resume.safetensors", "pt") as file:
-        unfinished = json.loads(file.metadata()["record"])
+    own_code = stored / "own_code"
+
+    def resumable(folder, key):
+        with safe_open(folder / "resume.safetensors", "pt") as file:
+            return json.loads(file.metadata()[key])["format"]
+
     release = zipfile.Path(term / "class/post" / f"{UNIT}.zip", "minibert_release.json")
     files = {
         "tuned model": [*models.glob("tuned/*/task.json"), *models.glob("tuned/*/report.json")],
-        "run": models.glob("runs/*/run.json"),
+        "run": [*models.glob("runs/*/run.json"), own_code / "run/run.json"],
+        "a notebook's run": [own_code / "losses.json"],
         "workspace": [term / "workspace/.minibert.json"],
         "class": [term / "class/minibert_class.json"],
         "a class's records": term.glob("class/records/*.json"),
@@ -46,8 +51,14 @@ def sample_versions(stored):
         "recorded sweep": [HERE / "sweep.json"],
     }
     return {name: {load(path)["format"] for path in paths} for name, paths in files.items()} | {
-        "checkpoint": {load(HERE / "checkpoint/config.json")["minibert_format"]},
-        "unfinished run": {unfinished["format"]},
+        "checkpoint": {
+            load(it / "config.json")["minibert_format"]
+            for it in (HERE / "checkpoint", own_code / "run")
+        },
+        "unfinished run": {
+            resumable(it, "record") for it in (models / "unfinished/bert", own_code / "unfinished")
+        },
+        "unfinished fine-tuning": {resumable(own_code / "tuning", "tuning")},
         "log notebook": {load(HERE / f"{UNIT}_log.ipynb")["metadata"]["minibert_log"]["format"]},
     }
 

@@ -63,6 +63,21 @@ def test_a_tuned_model_predicts_the_same(name, stored, cli):
             assert now[key] == (pytest.approx(value, abs=1e-3) if type(value) is float else value)
 
 
+def test_a_model_with_its_own_code_resumes_its_run_and_its_fine_tuning(copy_of, cli, monkeypatch):
+    monkeypatch.chdir(copy_of("own_code"))
+    monkeypatch.setenv("MINIBERT_PRECISION", "float32")
+    code, _, err = cli("pretrain", "--out", "unfinished", "--resume", "--trust-code")
+    assert code == 0 and "from step 4" in err, err
+    now, then = (load(Path(it, "run.json"))["held_out"][-1] for it in ("unfinished", "run"))
+    assert now == pytest.approx(then, abs=1e-3)
+    options = ["--task", "task.csv", "--epochs", 2, "--resume", "--trust-code", "--json"]
+    now, then = (
+        json.loads(cli("finetune", "run", "--out", "tuning", *options)[1]),
+        load(Path("report.json")),
+    )
+    assert now["dev"] == then["dev"] and now["scores"] == pytest.approx(then["scores"])
+
+
 def test_a_recorded_sweep_is_current_and_gives_its_runs(tmp_path, monkeypatch):
     then = load(Path(shutil.copy(HERE / "sweep.json", tmp_path)))
     monkeypatch.setattr(sys.modules[course.Experiment.__module__], "RECORDED_FOLDER", tmp_path)

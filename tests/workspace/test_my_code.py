@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
@@ -14,7 +15,7 @@ import torch
 import transformers
 
 import minibert
-from helpers import HUB_REFUSED, cell, edit, python, read, solve
+from helpers import HUB_REFUSED, ROOT, cell, edit, python, read, solve
 from minibert.analysis import attention_gradients, disabled
 from minibert.data import read_documents
 from minibert.training import Pretraining, prepare
@@ -25,8 +26,9 @@ from minibert_course.autograde.recognition import cells_of
 from minibert_course.common.syllabus import find_unit
 from minibert_course.experiments.background_run import BackgroundRun
 from minibert_course.views.training_run import Stopped
+from minibert_course.workspace import my_code
 from minibert_course.workspace.my_code import authorship, gather, gathering
-from minibert_course.workspace.my_code.answers import answer_in, renamed
+from minibert_course.workspace.my_code.answers import answer_in, cells_above_check, renamed
 from minibert_course.workspace.my_code.sections import PARTS, UNIT_OF
 
 ATTENTION, BERT = find_unit("04"), find_unit("06")
@@ -139,7 +141,8 @@ def test_the_last_version_above_the_check_is_lifted_with_what_it_uses(workspace)
     later = ["def wrap(f): return f\nSCALE = 2\nSCALE *= 3", second]
     notebook.cells[place:place] = map(nbformat.v4.new_code_cell, later)
     notebook.cells.append(nbformat.v4.new_code_cell("SCALE = 9"))
-    assert answer_in(rebuild(released, cells_of(notebook)), "attention", []) == [
+    cells = cells_above_check(rebuild(released, cells_of(notebook)), "attention")
+    assert answer_in(cells, "attention", []) == [
         "def wrap(f): return f",
         "SCALE = 2",
         "SCALE *= 3",
@@ -147,6 +150,15 @@ def test_the_last_version_above_the_check_is_lifted_with_what_it_uses(workspace)
         "attention.calls = 0",
     ]
     assert renamed("é = f(x.f, 'f')  # f", {"f": "g"}) == "é = g(x.f, 'f')  # f"
+
+
+def test_a_lone_notebooks_answers_come_from_its_kernel(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    right = cell(read(ROOT / ATTENTION.assignment), "attention").source
+    history = ["!ls", "def attention(): pass", right, 'course.check("04.attention", attention)']
+    shell = SimpleNamespace(history_manager=SimpleNamespace(input_hist_raw=[*history, "x ="]))
+    monkeypatch.setattr(my_code, "get_ipython", lambda: shell)
+    assert whose(tmp_path)["yours"] == ["attention"]
 
 
 def test_a_run_in_the_background_is_stopped_resumed_carried_and_shown(
@@ -187,7 +199,8 @@ def test_a_run_in_the_background_is_stopped_resumed_carried_and_shown(
 
     course.pack_my_model()
     monkeypatch.setenv("MINIBERT_CACHE", str(tmp_path / "another computer"))
-    assert cli("init", other := tmp_path / "other")[0] == 0
+    other = tmp_path / "other"
+    assert cli("init", other)[0] == 0
     packed = shutil.copy(workspace / "models" / "my-bert.zip", other)
     monkeypatch.chdir(other)
     assert "--trust-code" in cli("add", packed)[2] and not course.my_model()

@@ -19,22 +19,29 @@ COMMENT_OR_STRING = re.compile(r"""#.*|"{3}[^"]*|'{3}[^']*|"[^"\n]*"|'[^'\n]*'""
 
 
 def review_flags(rebuilt: Rebuilt, run: Run) -> dict[str, str]:
-    """By grade id. A test that passed is not in doubt."""
-    doubts, failures = {}, run.failures
+    """By grade id. A test that passed has no flag."""
+    flags, failures = {}, run.failures
     for cell in rebuilt.graded:
         name = label(cell)
         if role(cell) == "written":
-            doubt = _about_written(rebuilt, cell)
+            flag = _about_written(rebuilt, cell)
         elif name in failures:
             stopped = STOPPED.get(run.verdicts[name].stopped or "")
-            doubt = (
+            flag = (
                 _about_versions(rebuilt, cell) or stopped or _about_names(rebuilt, failures[name])
             )
         else:
             continue
-        if doubt := rebuilt.rivals.get(name) or doubt:
-            doubts[name] = doubt
-    return doubts
+        if flag := rebuilt.rivals.get(name) or flag:
+            flags[name] = flag
+    return flags
+
+
+def only_slow(rebuilt: Rebuilt, run: Run) -> list[str]:
+    """The tests that ran out of time, and are flagged for nothing else."""
+    slow = {name for name, verdict in run.verdicts.items() if verdict.stopped == "time"}
+    tests = (cell for cell in rebuilt.graded if label(cell) in slow - rebuilt.rivals.keys())
+    return [label(test) for test in tests if not _about_versions(rebuilt, test)]
 
 
 def _about_written(rebuilt: Rebuilt, cell: NotebookNode) -> str | None:

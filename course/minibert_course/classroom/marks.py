@@ -15,8 +15,6 @@ from minibert_course.classroom.records import Arrival, UnitRecord, unplaced_fold
 from minibert_course.classroom.results import Result, fingerprint, handed_in, time_of
 from minibert_course.classroom.students import Person, Students
 
-UNMARKED = "Not marked yet."
-
 
 @dataclass(frozen=True)
 class Line:
@@ -45,6 +43,7 @@ class StudentMark:
     penalty: float = 0
     total: float | None = None
     holds: list[str] = field(default_factory=list)
+    routine_holds: list[str] = field(default_factory=list)  # those that only await the marker
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -147,14 +146,16 @@ class UnitMarks:
             mark.lines.append(Line(exercise, points, score, by_hand, diagnosis, comment, blank))
             comments = []
             if score is None:
-                changed = "It has changed since it was marked." if by_hand else UNMARKED
-                waiting[result.problem or result.doubts.get(name, changed)].append(exercise)
+                changed = "It has changed since it was marked." if by_hand else None
+                waiting[result.problem or result.flags.get(name, changed)].append(exercise)
             elif verdict and verdict.stopped in UNDECIDED and not by_hand:
                 mark.notes.append(f"{exercise} did not finish, and has no points.")
             elif not 0 <= (grade.manual_score or 0) <= points:
                 mark.notes.append(f"{exercise} has the mark {score:g}, out of {points:g}.")
         for why, exercises in waiting.items():
-            mark.holds.append(f"{'Unreadable' if result.problem else ', '.join(exercises)}: {why}")
+            what = "Unreadable" if result.problem else ", ".join(exercises)
+            mark.holds.append(f"{what}: {why or 'Not marked yet.'}")
+            mark.routine_holds += [] if why else mark.holds[-1:]
 
     def _add_penalty(
         self, mark: StudentMark, at: datetime | None, deadline: datetime | None

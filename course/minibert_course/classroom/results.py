@@ -15,7 +15,7 @@ from minibert_course.classroom.folder import load, store
 from minibert_course.common.archives import digest_of, entries
 from minibert_course.common.transaction import Transaction
 
-RESULT = "minibert_result.json"
+RESULT, STORED_FLAGS = "minibert_result.json", "doubts"
 
 
 @dataclass
@@ -27,7 +27,8 @@ class Result:
     problem: str | None = None  # why it is unreadable
     repairs: list[str] = field(default_factory=list)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
-    doubts: dict[str, str] = field(default_factory=dict)
+    flags: dict[str, str] = field(default_factory=dict)  # why a person must look
+    slow: list[str] = field(default_factory=list)  # those flagged only for running out of time
     work: dict[str, str] = field(default_factory=dict)  # digests, to notice a changed answer
     outlines: dict[str, str] = field(default_factory=dict)  # digests, to notice a copied one
 
@@ -36,10 +37,13 @@ class Result:
         if not (stored := load(folder / RESULT)):
             return None
         verdicts = {name: Verdict(**verdict) for name, verdict in stored.pop("verdicts").items()}
+        stored["flags"] = stored.pop(STORED_FLAGS)
         return cls(**stored, verdicts=verdicts)
 
     def write(self, changes: Transaction, folder: Path) -> None:
-        store(changes, folder / RESULT, asdict(self))
+        stored = asdict(self)
+        stored[STORED_FLAGS] = stored.pop("flags")
+        store(changes, folder / RESULT, stored)
 
 
 def handed_in(folder: Path) -> bool:

@@ -9,7 +9,16 @@ from matplotlib.figure import Figure
 from minibert.analysis import word_maps
 from minibert.analysis.findings import CONTROLS, UNTRAINED
 from minibert.analysis.maps import strongest
-from minibert.analysis.report import Probed, Report, percent, untrained_reports
+from minibert.analysis.report import (
+    Probed,
+    Report,
+    best_baseline,
+    featured,
+    local_heads,
+    on_sep,
+    percent,
+    untrained_reports,
+)
 from minibert.analysis.rows import fits
 from minibert_course.common.pages import Cell, PagePicture, PageSection, Versus, page
 from minibert_course.data.stand_ins import example_trees
@@ -42,7 +51,7 @@ def _grammar(probed: Probed) -> Iterator[PageSection]:
         yield PageSection(heading, paragraphs=["The treebank marks no arcs, so none were scored."])
         return
     names = (report["specialists"] or [n for n in report["relations"] if n != "all"])[:LISTED]
-    featured = portrait_words.featured(report)
+    relations = featured(report)
     yield PageSection(
         heading,
         paragraphs=[
@@ -57,8 +66,8 @@ def _grammar(probed: Probed) -> Iterator[PageSection]:
         columns=["relation", "arcs", "head", "right, held out", "offset", *CONTROLS],
         rows=[_row(probed, name) for name in dict.fromkeys([*names, "all"])],
     )
-    yield from _example(probed, featured)
-    if grids := {shortened(name): probed.compared.found.accuracies(name) for name in featured}:
+    yield from _example(probed, relations)
+    if grids := {shortened(name): probed.compared.found.accuracies(name) for name in relations}:
         scale = "share of arcs found"
         figure = head_plots.head_grid_figure(grids, scale=scale)
         yield PageSection(
@@ -72,7 +81,7 @@ def _row(probed: Probed, name: str) -> list[Cell]:
     controls = (control["relations"][name]["held_out"] for control in report["controls"].values())
     own: list[Cell] = ["-", "too few arcs"]
     if r["held_out"] is not None:
-        bar = Versus(r["held_out"], portrait_words.best_baseline(report, name))
+        bar = Versus(r["held_out"], best_baseline(report, name))
         own = [probed.compared.found.held_out_head(name), bar]
     baselines = map(percent, (r["held_out_offset_baseline"], *controls))
     return [gloss(name), f"{r['arcs']:,}", *own, *baselines]
@@ -116,8 +125,8 @@ def _attention_patterns(probed: Probed) -> Iterator[PageSection]:
         "Where attention goes",
         "Each token has one unit of attention to share out in each head.",
         {
-            "heads that give half to one neighbour": portrait_words.local_heads,
-            "on [SEP], in the layer with most": lambda r: percent(portrait_words.on_sep(r)),
+            "heads that give half to one neighbour": local_heads,
+            "on [SEP], in the layer with most": lambda r: percent(on_sep(r)),
         },
         _by_layer(probed, {kind: found.shares[kind] for kind in kinds}, "share of attention", 1),
     )

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from minibert.analysis.report import Probed, Report, best_control, untrained_reports
+from minibert.analysis.report import (
+    Probed,
+    Report,
+    best_baseline,
+    best_control,
+    featured,
+    local_heads,
+    on_sep,
+    untrained_reports,
+)
 
 RELATIONS = {
     "all": "every arc",
@@ -56,21 +65,6 @@ CAVEATS = (
 
 def gloss(relation: str) -> str:
     return f"{RELATIONS[relation]} ({relation})" if relation in RELATIONS else relation
-
-
-def best_baseline(report: Report, relation: str) -> float:
-    offset = report["relations"][relation]["held_out_offset_baseline"]
-    return max(offset, best_control(report, relation) or 0.0)
-
-
-def featured(report: Report) -> list[str]:
-    """The specialists with the most arcs gained over their best baselines."""
-
-    def gained(name: str) -> float:
-        r = report["relations"][name]
-        return r["arcs"] * (r["held_out"] - best_baseline(report, name))
-
-    return sorted(report["specialists"], key=gained, reverse=True)[:3]
 
 
 def lead(probed: Probed) -> str:
@@ -144,15 +138,6 @@ def sample(report: Report) -> str:
         f"All of this is measured on {_count(report['sentences'], 'sentence')} of "
         f"{report['treebank']}. Left out as too long for the model: {report['too_long']:,}."
     )
-
-
-def local_heads(report: Report) -> int:
-    return len({head for heads in report["positional_heads"].values() for head in heads})
-
-
-def on_sep(report: Report) -> float:
-    """In the layer that gives it most."""
-    return max(report["shares"]["[SEP]"])
 
 
 def _sep_layer(report: Report) -> int:

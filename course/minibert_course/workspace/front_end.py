@@ -6,7 +6,6 @@ file in which that token turns up is this notebook, saved since the cell began.
 
 import json
 import os
-import secrets
 import sys
 import time
 from contextlib import suppress
@@ -51,13 +50,6 @@ def current_file(unit: Work, token: str) -> Path | None:
             f"`!minibert submit {unit.name}`, which takes the file as it is."
         )
     return saved
-
-
-def save_if_possible(unit: Work) -> None:
-    try:
-        current_file(unit, f"save-{secrets.token_hex(8)}")
-    except MinibertError:
-        print("This notebook is not saved, so its latest answers are missed. Press Ctrl+S.")
 
 
 def _named(unit: Work) -> Path | None:

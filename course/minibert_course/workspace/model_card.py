@@ -66,11 +66,14 @@ def write_model_card(scores: pd.DataFrame | None = None) -> str:
             shutil.copyfile(source / "loss.png", folder / "loss.png")
         top = METADATA.format(library=library, widget=json.dumps([{"text": x} for x in EXAMPLES]))
         curve = (
-            "## The run\n\n![The loss at each step](loss.png)\n\n" * (folder / "loss.png").exists()
+            "#### The run\n\n![The loss at each step](loss.png)\n\n"
+            * (folder / "loss.png").exists()
         )
         names = f'FOLDER, TEXT = ".", "{EXAMPLES[0]}"'
-        use = f"## Use it\n\n```python\n{names}\n{USE[library]}\n```\n"
-        (folder / "README.md").write_bytes(f"{top}\n{card}\n\n{curve}{use}".encode())
+        use = f"#### Use it\n\n```python\n{names}\n{USE[library]}\n```\n"
+        (folder / "README.md").write_bytes(
+            f"{top}\n# {my_model.NAME}\n\n{card}\n\n{curve}{use}".encode()
+        )
 
     print(my_model.keep(workspace.folder("models"), FOLDER, write))
     print(
@@ -83,7 +86,6 @@ def _paragraphs(
     model: Any, tokenizer: Tokenizer, source: Path, scores: pd.DataFrame | None
 ) -> Iterator[str]:
     config, size = model.config, sum(parameter.numel() for parameter in model.parameters())
-    yield f"# {my_model.NAME}"
     yield (
         f"A BERT with {config.layers} layers, a hidden size of {config.width}, {config.heads} "
         f"heads and {size:,} parameters. Its vocabulary has {tokenizer.vocab_size:,} tokens, and "
@@ -95,18 +97,18 @@ def _paragraphs(
     if losses := _losses(source):
         steps, loss = losses["held_out"][-1]
         rows = {f"{name} baseline": it for name, it in losses["baselines"].items()}
-        yield "## Pre-training"
+        yield "#### Pre-training"
         yield _table(
             pd.DataFrame({"held-out loss (nats)": rows | {f"after {steps:,} steps": loss}}), 2
         )
         if (accuracy := losses.get("next_sentence")) is not None:
             yield f"It gets {accuracy:.1f}% of next sentences right, where chance is 50%."
     if scores is not None:
-        yield "## After fine-tuning"
+        yield "#### After fine-tuning"
         yield _table(scores, 1)
-    yield "## Try it"
+    yield "#### Try it"
     yield "\n".join(f"- {text} → {_guesses(model, tokenizer, text)}" for text in EXAMPLES)
-    yield "## Limits"
+    yield "#### Limits"
     yield LIMITS
 
 

@@ -19,7 +19,6 @@ from minibert_course.autograde.kernels import sandbox
 from minibert_course.autograde.kernels.launcher import Launcher
 from minibert_course.autograde.kernels.sandbox import Sandbox
 from minibert_course.autograde.rebuild import Rebuilt
-from minibert_course.autograde.review_flags import STOPPED
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.grade.saving import save
@@ -161,9 +160,8 @@ def _awaiting_for_time(assignment: Assignment, students: list[str]) -> list[Any]
     grades = [
         gradebook.find_grade(test, unit, unit, student)
         for student in students
-        for test, doubt in (_result(assignment, student) or Result()).doubts.items()
-        if doubt == STOPPED["time"]
-        and handed_in(assignment.classroom.folder("submitted", unit, student))
+        for test in (_result(assignment, student) or Result()).slow
+        if handed_in(assignment.classroom.folder("submitted", unit, student))
     ]
     return [grade for grade in grades if grade.needs_manual_grade and grade.manual_score is None]
 
@@ -178,7 +176,7 @@ def _mark(assignment: Assignment, student: str) -> Mark:
         return Mark(student, result.status, None, most, [], [result.problem])
     passed = [test for test, verdict in result.verdicts.items() if not verdict.failure]
     earned = float(sum(assignment.points[test] for test in passed))
-    flags = [f"{name}: {doubt}" for name, doubt in result.doubts.items()]
+    flags = [f"{name}: {flag}" for name, flag in result.flags.items()]
     score = None if result.status == "interrupted" else earned
     return Mark(student, result.status, score, most, result.repairs, flags)
 

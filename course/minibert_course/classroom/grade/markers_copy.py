@@ -24,8 +24,8 @@ def markers_copy(
     for piece in rebuilt.pieces:
         # formgrader wants each grade id once.
         name = label(piece.origin) if piece.origin and rebuilt.of(piece.origin)[-1] is piece else ""
-        if name in result.doubts:
-            cells.append(_note(f"**Please judge this**\n\n{_as_text(result.doubts[name])}"))
+        if name in result.flags:
+            cells.append(_note(f"**Please judge this**\n\n{_as_text(result.flags[name])}"))
         cells.append(_cell(piece, assignment.tests.get(name, piece.source), run, result))
         if name and piece.origin:
             cells[-1].metadata = deepcopy(piece.origin.metadata)

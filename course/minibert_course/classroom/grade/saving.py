@@ -7,6 +7,7 @@ from nbgrader.utils import is_task
 from minibert_course.autograde.cells import outline
 from minibert_course.autograde.grading import Graded
 from minibert_course.autograde.recognition import digest, label
+from minibert_course.autograde.review_flags import only_slow
 from minibert_course.autograde.submission import SECRET, TIMESTAMP
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.grade.markers_copy import markers_copy
@@ -38,7 +39,7 @@ def save(assignment: Assignment, student: str, outcome: Graded, fingerprint: str
         elif verdict := result.verdicts.get(grade.name):
             grade.auto_score = 0.0 if verdict.failure else assignment.points[grade.name]
         else:
-            to_read = outcome.rebuilt.work(graded[grade.name]) or grade.name in result.doubts
+            to_read = outcome.rebuilt.work(graded[grade.name]) or grade.name in result.flags
             grade.auto_score = None if to_read or result.problem else 0.0
         grade.needs_manual_grade = _needs_a_person(grade, before, result)
     result.write(classroom.changes, folder)
@@ -46,16 +47,16 @@ def save(assignment: Assignment, student: str, outcome: Graded, fingerprint: str
 
 
 def _needs_a_person(grade: Any, before: Result, now: Result) -> bool:
-    """What a person has settled stays settled, until the answer or the doubt about it changes."""
+    """What a person has settled stays settled, until the answer or its flag changes."""
     name, marked = grade.name, grade.manual_score is not None
     if grade.auto_score is None and not marked:
         return True
-    if not marked and name not in now.doubts:
+    if not marked and name not in now.flags:
         return False
     if name not in before.work:
         return not marked
-    new_doubt = name in now.doubts and now.doubts[name] != before.doubts.get(name)
-    return grade.needs_manual_grade or new_doubt or now.work[name] != before.work[name]
+    new_flag = name in now.flags and now.flags[name] != before.flags.get(name)
+    return grade.needs_manual_grade or new_flag or now.work[name] != before.work[name]
 
 
 def _result(assignment: Assignment, outcome: Graded, fingerprint: str) -> Result:
@@ -74,7 +75,8 @@ def _result(assignment: Assignment, outcome: Graded, fingerprint: str) -> Result
         outcome.status,
         repairs=outcome.repairs,
         verdicts=verdicts,
-        doubts=outcome.flags,
+        flags=outcome.flags,
+        slow=only_slow(rebuilt, outcome.run),
         work=work,
         outlines={label(p.origin): digest(outline(p.source)) for p in answers},
     )

@@ -10,7 +10,7 @@ from minibert_course.autograde import pinned_checks
 from minibert_course.autograde.cells import outline
 from minibert_course.autograde.recognition import digest, label, role
 from minibert_course.classroom.assignment import Assignment
-from minibert_course.classroom.marks import UNMARKED, Line, StudentMark, UnitMarks
+from minibert_course.classroom.marks import Line, StudentMark, UnitMarks
 from minibert_course.common.files import course_file, read_notebook
 from minibert_course.common.pages import Bar, Cell, PageSection, Quotes, page
 from minibert_course.common.syllabus import find_unit
@@ -79,7 +79,7 @@ def _shortened(text: str) -> str:
 def _attention(everyone: list[StudentMark]) -> PageSection:
     rows = []
     for mark in everyone:
-        reasons = [hold for hold in mark.holds if not hold.endswith(UNMARKED)] + mark.notes
+        reasons = [hold for hold in mark.holds if hold not in mark.routine_holds] + mark.notes
         if mark.status == "absent" and not reasons:
             reasons.append("Nothing was handed in.")
         marked = [line for line in mark.lines if line.score is not None]

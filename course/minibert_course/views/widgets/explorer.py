@@ -12,9 +12,10 @@ from minibert.data import Sentence
 from minibert.errors import MinibertError
 from minibert.tokenizer import CLS, MASK, SEP, Tokenizer
 from minibert_course.data.stand_ins import example_trees
+from minibert_course.experiments.live_measures import MOST_TOKENS
 from minibert_course.views.style import shortened
 from minibert_course.views.widgets.live import Response, show_widget, slider, text_box, typed, wide
-from minibert_course.views.widgets.one_head import MOST_TOKENS, look_at_head
+from minibert_course.views.widgets.one_head import look_at_head
 
 MOST_CHARACTERS = 1000
 FIRST_TEXT = "The old dog chased a red ball."

@@ -1,10 +1,7 @@
 """Lesson 04's widget: change one word, choose a mask, and see which positions notice."""
 
-from collections.abc import Callable
-
 import ipywidgets as widgets
 import numpy as np
-import torch
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from torch import Tensor
@@ -12,34 +9,13 @@ from torch import Tensor
 from minibert.analysis.rows import inputs_of
 from minibert.bert import Bert
 from minibert.errors import MinibertError
-from minibert.tokenizer import Inputs, Tokenizer
-from minibert.utils.devices import device_of
+from minibert.tokenizer import Tokenizer
+from minibert_course.experiments.live_measures import MASKS, changes
 from minibert_course.views.descriptions import listed, number, quoted
 from minibert_course.views.style import Picture, centred, png
 from minibert_course.views.widgets.live import Response, show_widget, text_box, typed, wide
 
 MOST_TOKENS = 20
-# Each takes the distance from query to key, which is positive for a key on the right.
-MASKS: dict[str, Callable[[Tensor], Tensor]] = {
-    "both ways": lambda distance: torch.ones_like(distance, dtype=torch.bool),
-    "left to right": lambda distance: distance <= 0,
-    "neighbours only": lambda distance: distance.abs() <= 1,
-}
-
-
-@torch.no_grad()
-def changes(model: Bert, inputs: Inputs, position: int, new_id: int, mask_name: str) -> Tensor:
-    """How far each layer's vector at each position moves when one token is replaced."""
-    ids, segments = (inputs[key].to(device_of(model)) for key in ("input_ids", "token_type_ids"))
-    edited = ids.clone()
-    edited[0, position] = new_id
-    places = torch.arange(ids.size(1), device=ids.device)
-    mask = MASKS[mask_name](places - places[:, None])
-    before, after = (
-        torch.cat(model.encoder(model.embeddings(row, segments), mask=mask).hidden_states)
-        for row in (ids, edited)
-    )
-    return (after - before).norm(dim=-1).cpu()
 
 
 def influence_widget(model: Bert, tokenizer: Tokenizer, sentence: str, *, word: str) -> None:

@@ -5,27 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from minibert.analysis import disabled
-from minibert.analysis.maps import between_words, strongest
-from minibert.analysis.rows import outputs, row_of
+from minibert.config import fills_masks
 from minibert.data import Sentence
-from minibert.errors import MinibertError
-from minibert.tokenizer import MASK, Tokenizer
-from minibert.utils.devices import device_of
-from minibert.utils.modes import evaluating
+from minibert.tokenizer import Tokenizer
+from minibert_course.experiments.live_measures import Probabilities, mask_predictions, read_head
 from minibert_course.views.arcs import Parents, describe_tree, tree_figure
 from minibert_course.views.descriptions import describe_map, quoted
 from minibert_course.views.style import COLOURS, Picture, png, shortened
-
-MOST_TOKENS, TOP_K = 40, 4
-
-Probabilities = dict[str, tuple[float, float]]  # of a token, with the head on and disabled
 
 
 def look_at_head(
@@ -37,17 +28,8 @@ def look_at_head(
     gold: Sentence | None,
 ) -> tuple[str, Picture]:
     """`at` is a layer and a head, from 1. The map and the arcs are of the unmasked sentence."""
-    row, most = row_of(model, tokenizer, words), min(MOST_TOKENS, model.config.max_length)
-    if len(row.ids) > most:
-        raise MinibertError(
-            f"The text has {len(row.ids)} tokens, and this view takes {most} here. Shorten it."
-        )
-    ((_, maps),) = outputs(model, [row], attentions=True)
-    name, weights = f"{at[0]}-{at[1]}", maps[at[0] - 1, at[1] - 1]
-    plain = row.word_ids[row.in_text].unique()  # a written [SEP] has no arcs, like the last one
-    picked = strongest(between_words(weights, row.word_ids)[plain][:, plain]).tolist()
-    joined = [words[index] for index in plain]
-    on_sep, count = weights[:, row.at_sep].sum(dim=1).mean(), int(row.at_sep.sum())
+    name = f"{at[0]}-{at[1]}"
+    tokens, weights, joined, picked, on_sep, count = read_head(model, tokenizer, words, at)
     seps = "[SEP]" if count == 1 else f"the {count} [SEP] tokens"
     said = f"Head {name} gives {on_sep:.0%} of its attention to {seps}. "
     arcs: dict[str, Parents] = {f"strongest attention of head {name}": picked}
@@ -57,7 +39,7 @@ def look_at_head(
         found = [a == b for a, b in zip(picked, gold.heads, strict=True) if b is not None]
         said += f"{sum(found)} of {len(found)} words attend most to their parent. "
     probs: Probabilities = {}
-    if model.mlm_head is None:
+    if not fills_masks(model):
         said += "This model was saved without its masked-token head, so it fills no masks."
     else:
         probs = mask_predictions(model, tokenizer, words, masked, name)
@@ -68,7 +50,6 @@ def look_at_head(
         )
     figure = Figure(figsize=(8.2, 4.0))
     figure.set_layout_engine("none")  # placing by hand is faster
-    tokens = tokenizer.tokens(row.ids)
     _draw_map(figure.add_axes((0.125, 0.23, 0.335, 0.7)), weights, tokens, name)
     told = [f"The map of head {name}: {describe_map(weights.numpy(), tokens, tokens)}."]
     if probs:
@@ -78,31 +59,6 @@ def look_at_head(
     trees = tree_figure(joined, arcs, relations=gold.relations if gold else None)
     told.append(describe_tree(joined, arcs))
     return said, Picture(_stacked(figure, trees), " ".join(told))
-
-
-@torch.no_grad()
-def mask_predictions(
-    model: Any, tokenizer: Tokenizer, words: Sequence[str], masked: int, head: str
-) -> Probabilities:
-    """The likeliest tokens either way, and the word itself if it is one token."""
-    row = row_of(model, tokenizer, [*words[:masked], MASK, *words[masked + 1 :]])
-    ids, segments = (part[None].to(device_of(model)) for part in (row.ids, row.segments))
-
-    def guess() -> Tensor:
-        states = model(ids, token_type_ids=segments).last_hidden_state
-        logits = model.token_logits(states[0, row.word_ids == masked])[0]
-        return logits.softmax(dim=0)[: tokenizer.vocab_size].cpu()
-
-    with evaluating(model):
-        on = guess()
-        with disabled(model, [head]):
-            off = guess()
-    if not (on + off).isfinite().all():
-        raise MinibertError("The model's outputs are not finite. Train it again.")
-    own = [i for i in tokenizer.encode(words[masked]) if i != tokenizer.mask_id]
-    likeliest = {*on.topk(TOP_K).indices.tolist(), *off.topk(TOP_K).indices.tolist()}
-    shown = sorted(likeliest.union(own if len(own) == 1 else []), key=lambda i: -on[i])
-    return {tokenizer.tokens([i])[0]: (float(on[i]), float(off[i])) for i in shown}
 
 
 def _draw_map(axes: Axes, weights: Tensor, tokens: list[str], name: str) -> None:

@@ -4,23 +4,11 @@ import ipywidgets as widgets
 import numpy as np
 from matplotlib.figure import Figure
 
-from minibert.training import slanted_triangle
+from minibert_course.experiments.live_measures import EPOCH, LAYERS, rates_by_layer
 from minibert_course.views.descriptions import number, quoted
 from minibert_course.views.plots import lines_figure
 from minibert_course.views.style import Picture, png
 from minibert_course.views.widgets.live import Response, show_widget, slider, wide
-
-LAYERS = ("head", "LSTM 3", "LSTM 2", "LSTM 1", "embeddings")  # from the top down
-EPOCH = np.arange(500) / 100  # as many epochs as layers
-
-
-def rates_by_layer(*, cut: float, divisor: float, unfreeze: bool) -> dict[str, np.ndarray]:
-    """Each layer's rate at each moment of EPOCH, as a share of the peak."""
-    triangle = np.array([slanted_triangle(epoch / len(LAYERS), cut=cut) for epoch in EPOCH])
-    return {
-        name: triangle / divisor**depth * (depth * unfreeze <= EPOCH)
-        for depth, name in enumerate(LAYERS)
-    }
 
 
 def rates_widget() -> None:

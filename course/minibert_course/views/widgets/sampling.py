@@ -1,7 +1,6 @@
 """Lesson 05's widget: set the temperature and top-k, and see what a GPT then writes."""
 
 import html
-import math
 from typing import Any
 
 import ipywidgets as widgets
@@ -13,11 +12,12 @@ from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import device_of
+from minibert_course.experiments.live_measures import continuations, probabilities
 from minibert_course.views.descriptions import quoted
 from minibert_course.views.style import COLOURS, Picture, png
 from minibert_course.views.widgets.live import Response, show_widget, slider, text_box, typed, wide
 
-MOST_PROMPT_TOKENS, NEW_TOKENS, TEXTS, BARS, BARS_TOLD = 60, 30, 3, 10, 3
+MOST_PROMPT_TOKENS, BARS, BARS_TOLD = 60, 10, 3
 TOP_K = {"1": 1, "2": 2, "5": 5, "40": 40, "all": None}
 
 
@@ -30,31 +30,20 @@ def sampling_widget(model: Gpt, tokenizer: Tokenizer, prompt: str) -> None:
     text = text_box(prompt, "prompt")
     temperature = slider(0.7, "temperature", min=0, max=2, step=0.1)
     top_k = widgets.Dropdown(options=list(TOP_K), value="all", description="top-k", **wide())
-    device = device_of(model)
-    generator = torch.Generator(device).manual_seed(0)
+    generator = torch.Generator(device_of(model)).manual_seed(0)
 
-    @torch.no_grad()
     def answer() -> Response:
         ids = tokenizer.encode(typed(text))
         if not 1 <= len(ids) <= MOST_PROMPT_TOKENS:
             raise MinibertError(f"Give a prompt of 1 to {MOST_PROMPT_TOKENS} tokens.")
-        rows = torch.tensor([ids] * TEXTS, device=device)
         sampling: dict[str, Any] = {"temperature": temperature.value, "top_k": TOP_K[top_k.value]}
-        logits = model.token_logits(model(rows[:1]).last_hidden_state[0, -1]).cpu()
-        rows = model.generate(rows, NEW_TOKENS, generator=generator, **sampling)
+        logits, rows = continuations(model, ids, generator=generator, **sampling)
         written = "".join(
             _paragraph(tokenizer.decode(ids), tokenizer.decode(row[len(ids) :])) for row in rows
         )
         return Response(written, _bars(logits, tokenizer, **sampling))
 
     show_widget([text, temperature, top_k, widgets.Button(description="Draw again")], answer)
-
-
-def probabilities(ranked: Tensor, temperature: float, top_k: int | None) -> Tensor:
-    """How often `Gpt.generate` draws each token. The logits are sorted, the largest first."""
-    kept = 1 if temperature == 0 else top_k or len(ranked)
-    allowed = ranked.masked_fill(torch.arange(len(ranked)) >= kept, -math.inf)
-    return (allowed / (temperature or 1)).softmax(dim=0)
 
 
 def _paragraph(prompt: str, continuation: str) -> str:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from IPython import get_ipython
+
 from minibert.checkpoints.code import Code
 from minibert.checkpoints.trust import LIST, note_as_own
 from minibert_course import workspace
-from minibert_course.common.syllabus import find_unit
 from minibert_course.common.transaction import transaction
 from minibert_course.workspace.my_code.sections import UNIT_OF, Section, join, split
 
@@ -29,16 +30,12 @@ class Gathered:
         return "\n  ".join([f"{FILE}, at the top of your workspace, has", *lines, *self.notes])
 
 
-def my_code(*, saving: str | None = None) -> Any:
-    """Bring my_bert.py up to date with your saved assignments, and return it as a module.
+def my_code() -> Any:
+    """Bring my_bert.py up to date with your answers, and return it as a module.
 
-    It prints whose each part is. `saving` names the unit of the running notebook, to be saved
-    first. Raises MinibertError if an edit of yours keeps the file from running.
+    They come from this kernel and from your saved assignments. It prints whose each part is.
+    Raises MinibertError if an edit of yours keeps the file from running.
     """
-    if saving:
-        from minibert_course.workspace.front_end import save_if_possible
-
-        save_if_possible(find_unit(saving))
     gathered = gather(workspace.folder(""))
     print(gathered)
     return gathered.code.module()
@@ -50,7 +47,8 @@ def gather(root: Path) -> Gathered:
 
     path, (top, template) = root / FILE, _template()
     gatherer = Gatherer(template, (_on_disk(path) or (top, template))[1])
-    gatherer.read(root)
+    shell = get_ipython()
+    gatherer.read(root, shell.history_manager.input_hist_raw if shell else [])
     with transaction(root) as changes:
         top, sections = _on_disk(path) or (top, template)  # an editor may have saved it meanwhile
         updated = [*_updated(sections, template, gatherer.answers)]

@@ -4,13 +4,14 @@ import ast
 import io
 import re
 import tokenize
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from minibert_course.autograde.cells import DEFINITIONS, analyse, as_python
 from minibert_course.autograde.rebuild import Rebuilt
 from minibert_course.autograde.recognition import label
 
+STUB = re.compile(r"^ *raise NotImplementedError\(\)", re.MULTILINE)
 SOLUTION_MARKER = re.compile(r"^ *### (BEGIN|END) SOLUTION *\n?", re.MULTILINE)
 
 
@@ -21,17 +22,28 @@ class Statement:
     renews: frozenset[str]  # names whose earlier values no longer matter after it
 
 
-def answer_in(notebook: Rebuilt, name: str, provided: Collection[str]) -> list[str]:
-    """The statements that define `name` when its check runs. Empty if the student wrote none.
+def cells_above_check(notebook: Rebuilt, name: str) -> list[str]:
+    """The code that has run when the grader comes to the check of `name`."""
+    cells = []
+    for piece in notebook.pieces:
+        if piece.role == "test" and label(piece.origin) == f"{name}-check":
+            break
+        cells += [piece.source] * (piece.code and piece.role != "test")
+    return cells
+
+
+def cells_run_before_check(history: Sequence[str], exercise: str) -> list[str]:
+    """The code that a kernel had run when it last checked `exercise`. Empty if it never did."""
+    checks = [index for index, cell in enumerate(history) if f'course.check("{exercise}"' in cell]
+    return list(history[: checks[-1] + 1]) if checks else []
+
+
+def answer_in(cells: Sequence[str], name: str, provided: Collection[str]) -> list[str]:
+    """The statements that leave `name` defined as `cells` do. Empty if it is still a stub.
 
     Names among the `provided` are not followed.
     """
-    tests = (i for i, it in enumerate(notebook.pieces) if it.origin and it.role == "test")
-    end = next((i for i in tests if label(notebook.pieces[i].origin) == f"{name}-check"), None)
-    above = [piece for piece in notebook.pieces[:end] if piece.code and piece.role != "test"]
-    if not any(piece.theirs and name in piece.names.binds for piece in above):
-        return []
-    statements = [each for piece in above if piece.names.valid for each in _split(piece.source)]
+    statements = [each for cell in cells if analyse(cell).valid for each in _split(cell)]
     kept, waiting, seen = set[Statement](), [name], {name, *provided}
     while waiting:
         wanted = waiting.pop()
@@ -41,7 +53,8 @@ def answer_in(notebook: Rebuilt, name: str, provided: Collection[str]) -> list[s
             seen.update(waiting)
             if wanted in statement.renews:
                 break
-    return [statement.text for statement in statements if statement in kept]
+    texts = [statement.text for statement in statements if statement in kept]
+    return [] if any(STUB.search(text) for text in texts) else texts
 
 
 def renamed(source: str, names: Mapping[str, str]) -> str:

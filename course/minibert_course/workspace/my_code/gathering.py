@@ -1,17 +1,22 @@
 """Which of a workspace's answers can go into my_bert.py, and as what text."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.autograde.cells import analyse
-from minibert_course.autograde.kernels import sandbox
 from minibert_course.autograde.kernels.kernel import Limits
 from minibert_course.autograde.kernels.launcher import Launcher
 from minibert_course.common.syllabus import find_unit
 from minibert_course.workspace.checking import attempt_and_checks
-from minibert_course.workspace.my_code.answers import answer_in, renamed
+from minibert_course.workspace.my_code.answers import (
+    answer_in,
+    cells_above_check,
+    cells_run_before_check,
+    renamed,
+)
 from minibert_course.workspace.my_code.sections import PARTS, UNIT_OF, Section, join
 
 TRIAL = """from minibert_course import notebook as course
@@ -29,32 +34,39 @@ class Gatherer:
         self.taken = dict.fromkeys(analyse(join("", template)).binds, "")
         self.answers: dict[str, str] = {}
         self.notes: list[str] = []
+        self.tried: list[list[str]] = []
 
-    def read(self, root: Path) -> None:
-        for number in PARTS:
+    def read(self, root: Path, history: Sequence[str]) -> None:
+        """What this kernel has run comes first, since it may be unsaved, or not on this disk."""
+        for number, names in PARTS.items():
+            ran = {name: cells_run_before_check(history, f"{number}.{name}") for name in names}
+            self._take(ran, Path.cwd(), number)
             for path in reversed(workspace.worked_on(root, find_unit(number))):  # the newest first
                 try:
-                    self._read_notebook(path, number)
+                    notebook, checks = attempt_and_checks(path)
+                    self._take(
+                        {it: cells_above_check(notebook, it) for it in names}, checks, number
+                    )
                 except MinibertError as error:
                     self.notes.append(f"{path.name} was passed over. {error}")
 
-    def _read_notebook(self, path: Path, number: str) -> None:
-        notebook, checks = attempt_and_checks(path)
+    def _take(self, cells: dict[str, list[str]], checks: Path, number: str) -> None:
         provided = {*analyse(self.imports).binds, *UNIT_OF}
         with ExitStack() as stack:
             launcher = None
-            for name in (it for it in PARTS[number] if it in self.current.keys() - self.answers):
-                if not (statements := answer_in(notebook, name, provided)):
+            for name in (it for it in cells if it in self.current.keys() - self.answers):
+                statements = answer_in(cells[name], name, provided)
+                if not statements or statements in self.tried:
                     continue
+                self.tried.append(statements)
                 text, section = self._for_the_file(statements, number), self.current[name]
                 if section.text.strip() and section.checksum == Section.new("", "", text).checksum:
                     self.answers[name] = text
                 elif section.edited:
-                    self.notes.append(f"Your answer's {name} is left out, for your edit's sake.")
+                    self.notes.append(f"Your newer {name} is left out: you edited the file's.")
                 else:
-                    launcher = launcher or stack.enter_context(
-                        Launcher(checks, Limits(), sandbox.for_own_code())
-                    )
+                    # With no sandbox, as the file itself will run.
+                    launcher = launcher or stack.enter_context(Launcher(checks, Limits(), None))
                     self._try(launcher, name, statements, text)
 
     def _for_the_file(self, statements: list[str], number: str) -> str:

@@ -55,6 +55,9 @@ def save_to(folder: str) -> None:
         raise MinibertError(f"There is no folder {path.parent}. Mount your drive first.")
     path.mkdir(exist_ok=True)
     os.chdir(path)
+    from minibert.checkpoints.trust import take_up_list  # only once it is installed
+
+    take_up_list(path)  # so that a new machine runs the code that was trained here
     print(f"Models will be saved under {path}.")
 
 

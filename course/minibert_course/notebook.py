@@ -144,7 +144,8 @@ def setup() -> None:
     torch.set_printoptions(precision=3, sci_mode=False, linewidth=100)
     use_style()
     put_commands_on_path()
-    take_up_list(workspace.folder(""))
+    if root := workspace.enclosing():
+        take_up_list(root)
     if get_ipython():  # bad input reads the same in a cell as on the command line
         MinibertError._render_traceback_ = lambda error: [str(error)]  # type: ignore[attr-defined]
     print(f"Ready, in the {profile()} profile.")

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from minibert.analysis.maps import head_name
 from minibert.analysis.rows import outputs, require_bert, row_of
 from minibert.analysis.tallies import DIRECTIONS, FURTHEST_OFFSET, tally
-from minibert.checkpoints.code import origin_of
+from minibert.checkpoints.loading import checksum_of
 from minibert.data.treebanks import Sentence
 from minibert.errors import MinibertError, require_choice
 from minibert.tokenizer import Tokenizer
@@ -161,12 +161,5 @@ def survey(
 def _fingerprint(
     model: Any, tokenizer: Tokenizer, sentences: Sequence[Sentence], trees: bool
 ) -> str:
-    """By content, since a student's model keeps its name when it is trained again."""
-    digest = hashlib.sha256()
-    for part in (FORMAT, trees, model.config, tokenizer.backend.to_str(), *sentences):
-        digest.update(ascii(part).encode())
-    if origin := origin_of(model):
-        digest.update(origin.code.checksum.encode())
-    for weights in model.state_dict().values():
-        digest.update(weights.float().cpu().contiguous().numpy())
-    return f"{digest.hexdigest()[:32]}.safetensors"
+    parts = (FORMAT, trees, checksum_of(model, tokenizer), *sentences)
+    return f"{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}.safetensors"

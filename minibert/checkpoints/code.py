@@ -155,7 +155,8 @@ def trial_outputs(model: Any) -> list[Tensor]:
         outputs = [states[real], *(layer[real] for layer in out.hidden_states)]
         if getattr(model, "mlm_head", True) is not None:
             outputs.append(model.token_logits(states[:, :8]))
-        if hasattr(model, "next_sentence_logits") and getattr(model, "nsp_head", True) is not None:
+        has_nsp = None not in (getattr(model, name, True) for name in ("pooler", "nsp_head"))
+        if has_nsp and hasattr(model, "next_sentence_logits"):
             outputs.append(model.next_sentence_logits(states))
     return [output.float().cpu() for output in outputs]
 

@@ -5,6 +5,7 @@ file built the model, it also has that file, as model.py.
 """
 
 import copy
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +37,6 @@ from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.tokenizer import END_OF_TEXT, WORDPIECE_SPECIALS, Tokenizer
 from minibert.utils.folders import new_folder, write_file, write_json
-from minibert.utils.modes import seeded
 
 PLAIN_FORMAT, FORMAT = 1, 2  # the second has code, which a reader of the first would pass over
 
@@ -58,7 +58,7 @@ def load(name: str | Path, *, trust_code: bool = False) -> tuple[Any, Tokenizer]
     folder = locate(name)  # only now, so that an unsupported model is not downloaded
     arch = architecture_of(config)
     if is_ours and stored.get("code"):
-        with reading(name, folder / CODE) as path, seeded(0):
+        with reading(name, folder / CODE) as path, torch.random.fork_rng(devices=[]):
             code = Code.of(path)
             if not trust_code:
                 require_trusted(code, folder)
@@ -127,6 +127,16 @@ def export(model: Any, tokenizer: Tokenizer, folder: str | Path) -> None:
     model = exportable(model)
     weights = huggingface.weights_to(model.state_dict(), model.config)
     write_export(huggingface.config_to(model.config), weights, tokenizer, Path(folder))
+
+
+def checksum_of(model: Any, tokenizer: Tokenizer) -> str:
+    """By content, since a student's model keeps its name when it is trained again."""
+    origin = origin_of(model)
+    parts = (model.config, tokenizer.backend.to_str(), origin and origin.code.source)
+    digest = hashlib.sha256(ascii(parts).encode())
+    for weights in model.state_dict().values():
+        digest.update(weights.float().cpu().contiguous().numpy().reshape(-1))
+    return digest.hexdigest()
 
 
 def exportable(model: Any) -> Bert | Gpt:

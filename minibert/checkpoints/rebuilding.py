@@ -1,5 +1,6 @@
 """Would a model come back as itself? A folder holds only weights, a config and perhaps a file."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
@@ -10,7 +11,6 @@ from torch import Tensor, nn
 from minibert.bert import Bert
 from minibert.checkpoints.code import new_like, origin_of, trial_outputs
 from minibert.errors import MinibertError
-from minibert.utils.modes import seeded
 
 OPTIONAL_HEADS = ("mlm_head", "pooler", "nsp_head", "character_head")
 PLAIN_VALUES = (bool, int, float, str, tuple, list, type(None))
@@ -21,14 +21,14 @@ def require_rebuildable(model: Any) -> None:
     if not hasattr(model, "config"):
         raise MinibertError("The model has no config. Keep the one it was made from as `config`.")
     origin = origin_of(model)
-    with seeded(0), nullcontext() if origin else torch.device("meta"):
+    with torch.random.fork_rng(devices=[]), nullcontext() if origin else torch.device("meta"):
         fresh = new_like(model)
     for head in OPTIONAL_HEADS:
         if getattr(model, head, True) is None:
             setattr(fresh, head, None)
     difference = next(differences(model, fresh), None)
     if origin and not difference:
-        fresh.load_state_dict(model.state_dict())
+        fresh.to(next(model.parameters())).load_state_dict(model.state_dict())
         if not _same_outputs(model, fresh):
             difference = "its outputs depend on something that is no parameter or saved buffer"
     if difference:
@@ -42,6 +42,14 @@ def require_rebuildable(model: Any) -> None:
 
 def differences(model: nn.Module, fresh: nn.Module) -> Iterator[str]:
     """How `model` was changed, apart from its weights' values."""
+    yield from _changed_modules(model, fresh)
+    own_layout, other_layout = _layout(model), _layout(fresh)
+    for name in own_layout | other_layout:
+        if own_layout.get(name) != other_layout.get(name):
+            yield f"{name} was added, removed, resized or shared"
+
+
+def _changed_modules(model: nn.Module, fresh: nn.Module) -> Iterator[str]:
     ours, theirs = (dict(it.named_modules(remove_duplicate=False)) for it in (model, fresh))
     for path in ours | theirs:
         own, other, name = ours.get(path), theirs.get(path), path or "it"
@@ -55,15 +63,13 @@ def differences(model: nn.Module, fresh: nn.Module) -> Iterator[str]:
             for attribute, value in vars(own).items():
                 if not _is_as_built(attribute, value, other):
                     yield f"{name} has another {attribute}"
-    own_layout, other_layout = _layout(model), _layout(fresh)
-    for name in own_layout | other_layout:
-        if own_layout.get(name) != other_layout.get(name):
-            yield f"{name} was added, removed, resized or shared"
 
 
 def as_library_bert(model: Any) -> Bert:
     """A user's model as our class, or a MinibertError if that would compute anything else."""
-    weights = {name: weight.cpu() for name, weight in model.state_dict().items()}
+    if any(p.dtype != torch.float32 or not p.is_cpu for p in model.parameters()):
+        model = copy.deepcopy(model).to("cpu", torch.float32)  # so that rounding is not the cause
+    weights = model.state_dict()
     for name in [name for name in weights if ".query." in name]:
         parts = [name.replace(".query.", f".{part}.") for part in ("query", "key", "value")]
         if all(part in weights for part in parts):
@@ -76,6 +82,8 @@ def as_library_bert(model: Any) -> Bert:
     own, wanted = ({name: it[name].shape for name in it} for it in (weights, plain.state_dict()))
     if odd := [name for name in own | wanted if own.get(name) != wanted.get(name)]:
         reason = f"its weights are not BERT's, such as {odd[0]}"
+    elif type(model) is Bert and (changed := next(_changed_modules(model, plain), None)):
+        reason = changed
     else:
         plain.load_state_dict(weights, assign=True)
         if _same_outputs(model, plain):
@@ -117,7 +125,8 @@ def _is_as_built(attribute: str, value: Any, built: nn.Module) -> bool:
     if callable(value):
         return _name(value) == _name(was) and attribute in vars(built)
     is_plain = isinstance(value, PLAIN_VALUES) and isinstance(was, PLAIN_VALUES)
-    return not is_plain or None in (value, was) or "tensor(" in repr(value) or value == was
+    is_cache = "tensor(" in repr(value) or (was is None and not _kind(built)[0])
+    return not is_plain or is_cache or value == was
 
 
 def _name(function: Any) -> str:

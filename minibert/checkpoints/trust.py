@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from minibert.checkpoints.code import Code
+from minibert.checkpoints.sources import WEIGHTS
 from minibert.errors import MinibertError
 from minibert.utils.folders import WORKSPACE_MARKER, cache_folder
 
@@ -23,7 +24,9 @@ def note_as_own(code: Code, folder: Path) -> None:
 
 
 def take_up_list(root: Path) -> None:
-    """Whoever runs a workspace's notebooks is already running its code."""
+    """Whoever runs a workspace's notebooks is already running its code. A model is no workspace."""
+    if (root / WEIGHTS).exists():
+        return
     with suppress(OSError):  # a read-only cache must not stop a lesson
         for entry in (root / LIST).iterdir():
             _own().mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from minibert.checkpoints.loading import load, reading
+from minibert.checkpoints.loading import checksum_of, load, reading
 from minibert.checkpoints.sources import locate
 from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
 from minibert.data.task_examples import read_examples
@@ -64,6 +64,7 @@ def tune_and_report(
         options["rate"] = options["rate"] or default_rate(model, frozen=options["frozen"])
         settings = {"model": name, "scratch": scratch, "columns": columns, **options}
         settings["examples"] = hashlib.sha256(ascii(vars(task) | {"name": ""}).encode()).hexdigest()
+        settings["backbone"] = checksum_of(model, tokenizer)
         report = {"format": FORMAT, "task": task.name, "shape": task.shape, "settings": settings}
         if resume and (finished := _finished(out, settings)):
             return finished
@@ -86,7 +87,8 @@ def _finished(out: Path, settings: Json) -> Json | None:
     earlier = (report or read_tuning(out))["settings"]
     for name, value in settings.items():
         if earlier.get(name) != value:
-            was = "other examples" if name == "examples" else f"the {name} {earlier.get(name)}"
+            others = {"examples": "other examples", "backbone": "another model of that name"}
+            was = others.get(name, f"the {name} {earlier.get(name)}")
             raise MinibertError(
                 f"The run in {out} was started with {was}. Give the same command as then, with "
                 "--resume, or choose another --out for a new run."

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 
 from minibert.checkpoints import huggingface
 from minibert.checkpoints.huggingface import Weights
@@ -21,7 +22,6 @@ from minibert.errors import MinibertError
 from minibert.tasks.model import Spec, TaskModel
 from minibert.tasks.shapes import MODELS
 from minibert.utils.folders import new_folder, write_file, write_json
-from minibert.utils.modes import seeded
 
 FORMAT = 1
 TASK, HEAD = "task.json", "head.safetensors"
@@ -115,7 +115,7 @@ def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
 
 
 def _require_our_head(tuned: TaskModel) -> None:
-    with seeded(0):
+    with torch.random.fork_rng(devices=[]):
         fresh = MODELS[tuned.spec.shape](tuned.body, tuned.tokenizer, tuned.spec)
     fresh.dev_scores = tuned.dev_scores
     if difference := next(differences(tuned, fresh), None):

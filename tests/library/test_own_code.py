@@ -259,6 +259,7 @@ CHANGES = {
     "a module": lambda model: setattr(first(model), "attention_norm", nn.Identity()),
     "a setting": lambda model: setattr(first(model), "pre_norm", True),
     "a number of heads": lambda model: setattr(first(model).attention, "heads", 1),
+    "a limit": lambda model: setattr(model.embeddings.token, "max_norm", 0.1),
     "a hook": lambda model: first(model).register_forward_hook(lambda _, __, out: 2 * out),
     "a method": lambda model: setattr(first(model), "forward", lambda x, **_: x),
     "a size": lambda model: setattr(model, "nsp_head", nn.Linear(24, 3)),
@@ -303,6 +304,16 @@ def test_a_model_made_in_python_is_saved_with_its_file(tiny, mark):
     assert json.loads(Path("saved/config.json").read_text())["minibert_format"] == 2
     again = minibert.load("saved", trust_code=True)
     torch.testing.assert_close(outputs(*again), outputs(model, tiny[1]))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_or_a_missing_pooler_is_no_reason_to_refuse(corpora, mark, dtype):
+    task, tokenizer = Pretraining(corpora["bert"], length=24), corpora["bert"].tokenizer
+    minibert.save(task.new_model(width=32, code="mine.py").to(dtype), tokenizer, "saved")
+    model = task.new_model(width=32).to(dtype)
+    model.pooler = None
+    minibert.export(model, tokenizer, "theirs")
+    assert minibert.load("theirs")[0].pooler is None and Path("saved/model.py").exists()
 
 
 def test_code_that_builds_an_ordinary_bert_exports(corpora, mark):

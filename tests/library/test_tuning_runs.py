@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 import sys
 from dataclasses import replace
@@ -137,6 +138,10 @@ def test_a_stopped_run_resumes_to_the_same_model(tune, monkeypatch, ending):
         (["--resume", "--examples", 110], "other examples"),
     ]:
         assert message in tune("run", *more)[2]
+    model, tokenizer = minibert.load(Path("base").rename("kept"))
+    minibert.save(minibert.Bert(model.config), tokenizer, "base")
+    assert "another model of that name" in tune("run", "--resume")[2]
+    shutil.copytree("kept", "base", dirs_exist_ok=True)
     assert Path("run/resume.safetensors").read_bytes() == before
     for _ in range(2):  # and then it is found finished
         assert tune("run", "--resume")[:2] == (0, said.replace("unbroken", "run"))

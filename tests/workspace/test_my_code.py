@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,12 +16,14 @@ import torch
 import transformers
 
 import minibert
+from exercises.answers import notebooks, right_answers
 from helpers import HUB_REFUSED, ROOT, cell, edit, python, read, solve
 from minibert.analysis import attention_gradients, disabled
 from minibert.data import read_documents
 from minibert.training import Pretraining, prepare
+from minibert_course import hosted
 from minibert_course import notebook as course
-from minibert_course.autograde.kernels.kernel import Limits
+from minibert_course.autograde.kernels.kernel import Limits, Reply
 from minibert_course.autograde.rebuild import rebuild
 from minibert_course.autograde.recognition import cells_of
 from minibert_course.common.syllabus import find_unit
@@ -81,10 +84,32 @@ def test_solved_or_blank_it_is_a_bert_that_trains(workspace, text_file, kind):
     assert Path("my_bert.py").read_text("utf-8") == text
 
 
+@pytest.mark.parametrize("name", UNIT_OF)
+def test_every_right_answer_that_we_know_fits_the_file(name, monkeypatch, tmp_path):
+    """The kernel is this process, to save starting one for each."""
+
+    class Here:
+        def kernel(self):
+            return nullcontext(self)
+
+        def run(self, *, source, **_):
+            exec(source, {})
+            return Reply()
+
+    monkeypatch.setattr(gathering, "Launcher", lambda *_: nullcontext(Here()))
+    exercise, template = f"{UNIT_OF[name]}.{name}", my_code._template()[1]
+    setup = cell(notebooks(UNIT_OF[name])[0], "setup").source
+    # One that answers in float64 passes its check, but no layer could use it.
+    for answer in (it for it in right_answers(exercise) if "double" not in it):
+        gatherer = gathering.Gatherer(template, template)
+        gatherer.read(tmp_path, [setup, answer, f'course.check("{exercise}", {name})'])
+        assert list(gatherer.answers) == [name]
+
+
 def test_a_mistake_costs_once_and_helpers_come_along(workspace, capsys):
     for unit in (ATTENTION, BERT):
         solve(workspace / unit.assignment, unit, leave=["Embeddings", "corrupt"])
-    scaled = "from math import sqrt\n\ndef helper(x):\n    return sqrt(x)\n\n"
+    scaled = "from math import sqrt\n\n# ---- solution ----\ndef helper(x):\n    return sqrt(x)\n\n"
     edit(ATTENTION.assignment, "attention", lambda it: scaled + it.replace("math.sqrt", "helper"))
     edit(ATTENTION.assignment, "MultiHeadAttention", lambda it: it.replace("self.out(", "("))
     edit(
@@ -95,7 +120,7 @@ def test_a_mistake_costs_once_and_helpers_come_along(workspace, capsys):
     edit(BERT.assignment, "MlmHead", lambda it: "%time 1\n" + it + "\nprint(undefined)")
     assert_is_bert_small(course.my_code())
     said = capsys.readouterr().out
-    assert "yours: attention, BertLayer, MlmHead" in said
+    assert "yours: attention, BertLayer, MlmHead" in said and "edited" not in said
     assert "The MultiHeadAttention in assignment 04 is left out." in said
 
 
@@ -149,7 +174,7 @@ def test_the_last_version_above_the_check_is_lifted_with_what_it_uses(workspace)
         "# Why\n@wrap\ndef attention():\n    return SCALE",
         "attention.calls = 0",
     ]
-    assert renamed("é = f(x.f, 'f')  # f", {"f": "g"}) == "é = g(x.f, 'f')  # f"
+    assert renamed("é = h(x.f, 'f', f=f)  # f", {"f": "g"}) == "é = h(x.f, 'f', f=g)  # f"
 
 
 def test_a_lone_notebooks_answers_come_from_its_kernel(tmp_path, monkeypatch):
@@ -208,6 +233,9 @@ def test_a_run_in_the_background_is_stopped_resumed_carried_and_shown(
     monkeypatch.setenv("MINIBERT_CACHE", str(tmp_path / "a third"))
     assert not course.load_my_model()
     course.setup()
+    assert course.load_my_model()
+    monkeypatch.setenv("MINIBERT_CACHE", str(tmp_path / "a host"))
+    hosted.save_to(str(other))
     assert course.load_my_model()
 
 

@@ -97,6 +97,7 @@ def _on_disk(path: Path) -> tuple[str, list[Section]] | None:
 
 def _template() -> tuple[str, list[Section]]:
     source = Path(__file__).with_name("template.py").read_text(encoding="utf-8")
-    top, sections = split(re.sub(r"  # type: ignore.*", "", source))
+    top, *rest = re.split(r"(?m)^# ---- (\w+) ----$", re.sub(r"  # type: ignore.*", "", source))
     labels = {name: LIBRARY.format(number) for name, number in UNIT_OF.items()}
-    return top, [Section.new(it.name, labels.get(it.name, "given"), it.text) for it in sections]
+    texts = zip(rest[::2], rest[1::2], strict=True)
+    return top, [Section.new(name, labels.get(name, "given"), text) for name, text in texts]

@@ -58,11 +58,19 @@ def answer_in(cells: Sequence[str], name: str, provided: Collection[str]) -> lis
 
 
 def renamed(source: str, names: Mapping[str, str]) -> str:
-    """Attributes, strings and comments stay as they are."""
-    lines, tokens = source.splitlines(), [*tokenize.generate_tokens(io.StringIO(source).readline)]
+    """Attributes, strings, comments and the keywords of other people's functions stay."""
+    lines, own = source.split("\n"), analyse(source).defines
+    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+    keywords = {
+        (it.lineno, len(lines[it.lineno - 1].encode()[: it.col_offset].decode()))
+        for call in calls
+        for it in call.keywords
+        if getattr(call.func, "id", None) not in own
+    }
+    tokens = [*tokenize.generate_tokens(io.StringIO(source).readline)]
     for before, token in reversed([*zip([None, *tokens], tokens, strict=False)]):
-        is_attribute = before is not None and before.string == "."
-        if token.type == tokenize.NAME and token.string in names and not is_attribute:
+        stays = token.start in keywords or (before is not None and before.string == ".")
+        if token.type == tokenize.NAME and token.string in names and not stays:
             line, (row, first), (_, last) = lines[token.start[0] - 1], token.start, token.end
             lines[row - 1] = line[:first] + names[token.string] + line[last:]
     return "\n".join(lines)

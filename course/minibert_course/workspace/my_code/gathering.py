@@ -67,7 +67,7 @@ class Gatherer:
                 else:
                     # With no sandbox, as the file itself will run.
                     launcher = launcher or stack.enter_context(Launcher(checks, Limits(), None))
-                    self._try(launcher, name, statements, text)
+                    self._try(launcher, name, text)
 
     def _for_the_file(self, statements: list[str], number: str) -> str:
         """A helper whose name means something else in the file gets its unit's number."""
@@ -79,10 +79,9 @@ class Gatherer:
                 names[name] = f"{name}_{number}"
         return renamed("\n\n\n".join(statements), names)
 
-    def _try(self, launcher: Launcher, name: str, statements: list[str], text: str) -> None:
+    def _try(self, launcher: Launcher, name: str, text: str) -> None:
         """As it was lifted out, and with limits: an endless loop must not stop a lesson."""
-        library = ["from minibert.attention import MultiHeadAttention"] * (UNIT_OF[name] == "06")
-        alone = "\n".join([self.imports, *library, *statements])
+        alone = f"{self.imports}\nSelfAttention = minibert.attention.MultiHeadAttention\n{text}"
         file = [Section.new(name, "", text) if it.name == name else it for it in self.template]
         source = TRIAL.format(f"{UNIT_OF[name]}.{name}", alone, join("", file))
         with launcher.kernel() as kernel:

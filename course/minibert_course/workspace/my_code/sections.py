@@ -12,7 +12,7 @@ PARTS = {
     "08": ("align_tags",),
 }
 UNIT_OF = {name: number for number, names in PARTS.items() for name in names}
-HEADING = re.compile(r"^# ---- (\w+)(?:: (.*?) \[(\w{8})\])? ----[ \t]*$", re.MULTILINE)
+HEADING = re.compile(r"^# ---- (\w+): (.*?) \[(\w{8})\] ----[ \t]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Section:
 
     @classmethod
     def new(cls, name: str, source: str, text: str) -> "Section":
+        text = HEADING.sub("", text)  # an answer may have been pasted from the file
         return cls(name, source, f"\n\n{text.strip()}\n\n\n", _checksum(text))
 
     @property
@@ -32,15 +33,14 @@ class Section:
         return bool(self.text.strip()) and _checksum(self.text) != self.checksum
 
     def __str__(self) -> str:
-        label = f": {self.source} [{self.checksum}]" if self.checksum else ""
-        return f"# ---- {self.name}{label} ----{self.text}"
+        return f"# ---- {self.name}: {self.source} [{self.checksum}] ----{self.text}"
 
 
 def split(file: str) -> tuple[str, list[Section]]:
     """What stands above the first heading, and the sections."""
     top, *rest = HEADING.split(file)
     fields = (rest[first : first + 4] for first in range(0, len(rest), 4))
-    return top, [Section(name, by or "", text, check or "") for name, by, check, text in fields]
+    return top, [Section(name, by, text, check) for name, by, check, text in fields]
 
 
 def join(top: str, sections: list[Section]) -> str:

@@ -70,11 +70,11 @@ for it in map(sweep, ["tagger_with_elmo", "head_roles", "planted_skew", "bias_me
 
 
 def test_a_fingerprint_has_float32_and_stand_ins_and_leaves_neither_behind(monkeypatch):
-    monkeypatch.setattr(loop, "find_precision", lambda _: torch.bfloat16)
+    monkeypatch.setenv("MINIBERT_PRECISION", "bf16")
     monkeypatch.setattr(stand_ins, "pud", lambda: ["a real sentence"])
 
     def measure(seed):
-        precision = str(loop.find_precision("cpu"))
+        precision = str(loop.find_precision(torch.device("cpu")))
         return {"data": stand_ins.treebank_or_stand_in()[0], "precision": precision, "seconds": 1}
 
     stand_ins.treebank_or_stand_in.cache_clear()

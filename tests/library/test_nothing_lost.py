@@ -296,7 +296,8 @@ def test_two_runs_cannot_share_a_folder(pretrain):
 
 def test_two_processes_match_one(pretrain, after_step_3, options):
     """The five rows are shared unevenly, and the two go on from a save that one process made."""
-    exact = ["--precision", "float32", "--no-muon"]  # Muon magnifies rounding
+    # Muon magnifies rounding, as does Adam in a head so sharp that it has almost no gradient.
+    exact = ["--precision", "float32", "--no-muon", "--no-head-start"]
     assert pretrain("one", *exact)[0] == 0
     after_step_3(fail_with(Killed()))
     with pytest.raises(Killed):

@@ -18,16 +18,25 @@ def pair(shared):
 
 
 @pytest.mark.parametrize(("width", "heads"), [(128, 4), (192, 6), (256, 4)])
-def test_heads_find_neighbours_twins_and_each_text(task, width, heads):
+def test_heads_find_neighbours_and_each_text(task, width, heads):
     model = task.new_model(width=width, heads=heads, layers=3, pairs=True)
     first, second, third = (maps[0] for maps in model(**pair(4), output_attentions=True).attentions)
     for local in (first[:-1], second[:-2], third):
         offsets = local[:, 3:-3].argmax(dim=-1) - torch.arange(3, 21)
         assert (offsets == torch.tensor([-1, 1, -2, 2, -3, 3])[: len(local), None]).all()
-    looks_at = first[-1].argmax(dim=-1)
-    assert (looks_at[8:16] == torch.tensor([12, 13, 14, 15, 8, 9, 10, 11])).sum() >= 7
-    assert (looks_at == torch.arange(24)).sum() >= 12  # of the 16 that have no twin
     assert second[-2, 0, :12].sum() > 0.9 and second[-1, 0, 12:].sum() > 0.9
+
+
+@pytest.mark.parametrize("width", [128, 256])
+def test_most_tokens_find_their_twin_or_else_themselves(task, width):
+    """Not all: LayerNorm subtracts a mean, which differs from position to position."""
+    model, inputs = task.new_model(width=width, pairs=True), pair(4)
+    ids = torch.stack([5 + torch.randperm(80)[inputs["input_ids"][0]] for _ in range(100)])
+    segments = inputs["token_type_ids"].expand(100, -1)
+    maps = model(ids, token_type_ids=segments, output_attentions=True).attentions[0]
+    wanted = torch.tensor([*range(8), *range(12, 16), *range(8, 12), *range(16, 24)])
+    found = (maps[:, -1].argmax(dim=-1) == wanted).float()
+    assert found[:, 8:16].mean() > 0.85 and found.mean() > 0.9
 
 
 def test_a_token_notes_whether_the_other_text_has_it(task):

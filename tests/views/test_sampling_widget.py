@@ -7,6 +7,7 @@ import torch
 
 import minibert
 from driven import driven
+from minibert_course.experiments import live_measures
 from minibert_course.views.widgets import sampling
 
 pytestmark = pytest.mark.filterwarnings("error")  # a warning would be printed under the widget
@@ -19,7 +20,7 @@ def gpt():
 
 @pytest.fixture
 def controls(gpt, monkeypatch):
-    monkeypatch.setattr(sampling, "NEW_TOKENS", 4)
+    monkeypatch.setattr(live_measures, "NEW_TOKENS", 4)
     bundle, parts = driven(sampling.sampling_widget, *gpt, "It was")
     assert bundle["image/png"].startswith("iVBOR")
     return parts

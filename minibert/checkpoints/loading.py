@@ -24,9 +24,9 @@ from minibert.checkpoints import huggingface
 from minibert.checkpoints.code import Code, Origin, origin_of
 from minibert.checkpoints.huggingface import Weights
 from minibert.checkpoints.rebuilding import (
-    OPTIONAL_HEADS,
     as_library_bert,
     differences,
+    drop_absent_heads,
     require_rebuildable,
 )
 from minibert.checkpoints.sources import CODE, locate
@@ -218,11 +218,7 @@ def _our_config(stored: dict[str, Any]) -> Config:
 
 
 def _fill(model: Model, weights: Weights) -> None:
-    """Give the model its weights. A head that has none is removed, never left random."""
-    for head in OPTIONAL_HEADS:
-        has_weights = any(name.startswith(f"{head}.") for name in model.state_dict())
-        if has_weights and not any(name.startswith(f"{head}.") for name in weights):
-            setattr(model, head, None)
+    drop_absent_heads(model, weights)
     for name, wanted in model.state_dict().items():
         if name not in weights or weights[name].shape != wanted.shape:
             raise MinibertError(

@@ -1,7 +1,7 @@
 """Would a model come back as itself? A folder holds only weights, a config and perhaps a file."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -65,6 +65,14 @@ def _changed_modules(model: nn.Module, fresh: nn.Module) -> Iterator[str]:
                     yield f"{name} has another {attribute}"
 
 
+def drop_absent_heads(model: nn.Module, weights: Collection[str]) -> None:
+    """A head that has none of these weights is removed, never left random."""
+    for head in OPTIONAL_HEADS:
+        has_weights = any(name.startswith(f"{head}.") for name in model.state_dict())
+        if has_weights and not any(name.startswith(f"{head}.") for name in weights):
+            setattr(model, head, None)
+
+
 def as_library_bert(model: Any) -> Bert:
     """A user's model as our class, or a MinibertError if that would compute anything else."""
     if any(p.dtype != torch.float32 or not p.is_cpu for p in model.parameters()):
@@ -76,9 +84,7 @@ def as_library_bert(model: Any) -> Bert:
             weights[name.replace(".query.", ".qkv.")] = torch.cat([*map(weights.pop, parts)])
     with torch.device("meta"):
         plain = Bert(model.config)
-    for head in OPTIONAL_HEADS:
-        if hasattr(plain, head) and not any(name.startswith(head) for name in weights):
-            setattr(plain, head, None)
+    drop_absent_heads(plain, weights)
     own, wanted = ({name: it[name].shape for name in it} for it in (weights, plain.state_dict()))
     if odd := [name for name in own | wanted if own.get(name) != wanted.get(name)]:
         reason = f"its weights are not BERT's, such as {odd[0]}"

@@ -5,6 +5,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from minibert.architectures import architecture_of
+from minibert.config import is_bert
+
 
 @dataclass(frozen=True)
 class AttentionLayer:
@@ -39,7 +42,12 @@ def attention_layers(model: Any) -> list[AttentionLayer]:
     return found
 
 
-def has_bert_embeddings(model: Any) -> bool:
+def takes_head_start(model: Any) -> bool:
+    """A CANINE does, and a BERT unless its user's code has changed the embeddings."""
+    return _has_bert_embeddings(model) if is_bert(model) else architecture_of(model.config).masked
+
+
+def _has_bert_embeddings(model: Any) -> bool:
     """Whether `model.embeddings` has BERT's `token`, `position` and `segment` tables and `norm`."""
     config, parameters = model.config, dict(model.named_parameters())
     shapes = {

@@ -20,7 +20,7 @@ from minibert.tokenizer import Tokenizer
 from minibert.training.baselines import Counts
 from minibert.training.corpus import Corpus
 from minibert.training.head_start import start_at_frequencies, start_heads_local
-from minibert.training.parts import has_bert_embeddings
+from minibert.training.parts import takes_head_start
 from minibert.training.recipe import start_for_pairs
 from minibert.utils.devices import device_of, send_batch
 from minibert.utils.modes import evaluating, seeded
@@ -114,7 +114,7 @@ class Pretraining:
 
     def _give_head_start(self, model: Any, *, pairs: bool) -> None:
         """A user's model gets as much of it as it has the parts for."""
-        if self._arch.masked and (self._arch is not BERT or has_bert_embeddings(model)):
+        if takes_head_start(model):
             with seeded(self.seed):
                 start_for_pairs(model) if pairs else start_heads_local(model)
         if (bias := dict(model.named_parameters()).get(self._arch.output_bias)) is not None:

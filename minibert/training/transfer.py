@@ -8,13 +8,12 @@ from typing import Any
 
 from torch import Tensor
 
-from minibert.architectures import Model, architecture_of
+from minibert.architectures import Model
 from minibert.checkpoints.code import new_like
-from minibert.config import is_bert
 from minibert.errors import MinibertError
 from minibert.training.head_start import start_heads_local
 from minibert.training.optimizer import with_weight_decay
-from minibert.training.parts import has_bert_embeddings, layer_groups_of
+from minibert.training.parts import layer_groups_of, takes_head_start
 from minibert.utils.devices import device_of
 from minibert.utils.modes import seeded
 
@@ -61,10 +60,9 @@ def untrained(model: Model, *, keep: int = 0, seed: int = 0, local_heads: bool =
     trained = layer_groups_of(model)
     if not 0 <= keep <= len(trained):
         raise MinibertError(f"keep is {keep}. Give a number from 0 to {len(trained)}.")
-    arch = architecture_of(model.config)
     with seeded(seed):
         fresh = new_like(model)
-    if local_heads and arch.masked and (not is_bert(fresh) or has_bert_embeddings(fresh)):
+    if local_heads and takes_head_start(fresh):
         start_heads_local(fresh)
     kept = {parameter for layer in trained[:keep] for parameter in layer}
     fresh.load_state_dict({n: p for n, p in model.named_parameters() if p in kept}, strict=False)

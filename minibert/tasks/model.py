@@ -59,6 +59,7 @@ class Spec:
     length: int | None = None
     centre: float = 0.0  # of a similarity's scores, so that the head's are near 0 and 1 apart
     spread: float = 1.0
+    valid_tags: bool = False
 
 
 class TaskModel(nn.Module):

@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from minibert.data.examples import WORD, Example
 from minibert.errors import MinibertError
 from minibert.objectives import Batch
+from minibert.tasks.decoding import best_valid_tags
 from minibert.tasks.model import Item, Prediction, TaskModel
 from minibert.utils.cross_entropy import IGNORE
 
@@ -121,9 +122,10 @@ class Tagger(TaskModel):
         if not items:
             return Prediction((), None)
         scores = torch.cat([part[item.places] for item, part in zip(items, logits, strict=True)])
-        probabilities, indices = scores.softmax(dim=-1).max(dim=-1)
-        tags = tuple(self.spec.labels[index] for index in indices.tolist())
-        return Prediction(tags, float(probabilities.min()))
+        labels, valid = self.spec.labels, self.spec.valid_tags
+        chosen = best_valid_tags(scores, labels) if valid else scores.argmax(dim=-1).tolist()
+        probabilities = scores.softmax(dim=-1)[range(len(chosen)), chosen]
+        return Prediction(tuple(labels[index] for index in chosen), float(probabilities.min()))
 
 
 class SpanFinder(TaskModel):

@@ -23,7 +23,7 @@ from minibert.tasks.model import Spec, TaskModel
 from minibert.tasks.shapes import MODELS
 from minibert.utils.folders import new_folder, write_file, write_json
 
-FORMAT = 1
+FORMAT = 2  # 1 has no "valid_tags"
 TASK, HEAD = "task.json", "head.safetensors"
 # For each shape, transformers' class and its name for the head.
 CLASSES = {
@@ -111,6 +111,8 @@ def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
         config["label2id"] = {label: index for index, label in enumerate(labels)}
     if spec.shape in SCORING:
         config["problem_type"] = "regression"
+    if spec.valid_tags:
+        config["valid_tags"] = True  # for load_tuned: transformers leaves decoding to its caller
     write_export(config, weights, tuned.tokenizer, Path(folder))
 
 
@@ -140,4 +142,5 @@ def _their_spec(name: str | Path, folder: Path) -> Spec | None:
         labels = [names[index] for index in sorted(names, key=int)]
     if shape == "single" and len(labels) == 1:
         shape = "regression"
-    return Spec(shape=shape, labels=labels) if shape else None
+    valid_tags = config.get("valid_tags") is True
+    return Spec(shape=shape, labels=labels, valid_tags=valid_tags) if shape else None

@@ -15,6 +15,7 @@ from minibert.config import TransformerConfig
 from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
 from minibert.errors import MinibertError
 from minibert.objectives import Batch
+from minibert.tasks.decoding import marks_beginnings
 from minibert.tasks.model import Item, Spec, TaskModel
 from minibert.tasks.shapes import MODELS
 from minibert.tokenizer import Tokenizer
@@ -34,10 +35,11 @@ def task_model(
     pooling: str | None = None,
     mix: bool = False,
     length: int | None = None,
+    valid_tags: bool = True,
 ) -> TaskModel:
     """A copy of `model`, with its `tokenizer`, under a new and untrained head for `task`.
 
-    `pooling`, `mix` and `length` are as in `finetune`.
+    `pooling`, `mix`, `length` and `valid_tags` are as in `finetune`.
     Raises MinibertError if the task has only one class, or an option does not suit the model.
     """
     if task.shape in (*CLASSIFYING, "tagging") and len(task.labels) < 2:
@@ -46,6 +48,7 @@ def task_model(
             "to tell apart. Give examples of two classes or more."
         )
     scores = [example.label for example in task.train] if task.shape in SCORING else [0.0]
+    tags = [example.label for example in task.train] if task.shape == "tagging" else []
     spec = Spec(
         shape=task.shape,
         labels=task.labels,
@@ -54,6 +57,7 @@ def task_model(
         length=length,
         centre=fmean(scores),
         spread=pstdev(scores) or 1.0,
+        valid_tags=valid_tags and marks_beginnings(tags),
     )
     return MODELS[task.shape](copy.deepcopy(model), tokenizer, spec).to(device_of(model)).eval()
 
@@ -75,6 +79,7 @@ def finetune(
     unfreeze: bool = False,
     lm_weight: float = 0.0,
     length: int | None = None,
+    valid_tags: bool = True,
     precision: torch.dtype | None = None,
     seed: int = 0,
     watch: Callable[[TaskModel, Step], object] | None = None,
@@ -97,6 +102,7 @@ def finetune(
     unfreeze    begin with the head alone, and free one more layer at even intervals (ULMFiT)
     lm_weight   add so much of the next-token loss (GPT: 0.5)
     length      cut rows here, if shorter than the model's limit
+    valid_tags  predict only tags that spell whole entities; False takes each word's best (BERT)
     precision   of the matrix products; by default the fastest on the model's device
     seed        decides the head, the batches and dropout
     watch       is called after each step, with the model so far and the Step
@@ -113,7 +119,9 @@ def finetune(
         raise MinibertError("A model cannot both stay frozen and be unfrozen. Choose one.")
     task = task if epochs or steps else task.with_dev()
     with seeded(seed, device=device_of(model)):
-        tuned = task_model(model, tokenizer, task, pooling=pooling, mix=mix, length=length)
+        tuned = task_model(
+            model, tokenizer, task, pooling=pooling, mix=mix, length=length, valid_tags=valid_tags
+        )
         items = [item for example in task.train for item in tuned.items(example)]
         per_epoch = math.ceil(len(items) / batch_size)
         total = steps or per_epoch * (epochs or _default_epochs(per_epoch))

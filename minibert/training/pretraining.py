@@ -20,6 +20,7 @@ from minibert.tokenizer import Tokenizer
 from minibert.training.baselines import Counts
 from minibert.training.corpus import Corpus
 from minibert.training.head_start import start_at_frequencies, start_heads_local
+from minibert.training.last_layer import bert_loss_of_asked_positions
 from minibert.training.parts import takes_head_start
 from minibert.training.recipe import start_for_pairs
 from minibert.utils.devices import device_of, send_batch
@@ -69,7 +70,7 @@ class Pretraining:
         self.corpus, self.batch_size, self.length, self.seed = corpus, batch_size, length, seed
         self.short_length, self.device = short_length or length, torch.device(device)
         self._arch = architecture(corpus.arch)
-        self.loss = self._arch.loss
+        self.loss = bert_loss_of_asked_positions if self._arch is BERT else self._arch.loss
         self._draw = partial(self._arch.batch, corpus.train, corpus.tokenizer, device=self.device)
         if mask_rate is not None:
             if not (self._arch.masked and 0 < mask_rate < 1):

@@ -42,19 +42,21 @@ def start_for_pairs(model: Any) -> None:
     """Initialise a model that has BERT's embeddings. Parts that BERT lacks stay as they are.
 
     The circuit takes two layers of four heads; a smaller model has local heads alone. Positions,
-    segments and the matching head's queries and keys get no gradient from here on, because filling
-    gaps has no use for that head and would undo it. A saved or fine-tuned copy trains them all.
+    segments, the matching head and its note get no gradient from here on, because filling gaps has
+    no use for that head and would undo it. A saved or fine-tuned copy trains them all.
     """
     config, layers, waves = model.config, attention_layers(model), position_waves(model.config)
     if not (reserved := waves.size(1)):
         return
     size = _start_embeddings(model.embeddings, waves)
+    writers = []  # the feed-forward layers' second halves
     for name, module in model.named_modules():
         for ending, scale in SCALES.items():
             if name.endswith(ending) and isinstance(module, nn.Linear):
                 _draw(module, scale)
                 if ending == "feed_forward.down":
                     module.weight[: reserved + 1] = 0  # positions and segments pass unchanged
+                    writers.append(module)
         if name == "mlm_head.norm" and isinstance(module, nn.LayerNorm):
             module.weight.fill_(OUTPUT_GAIN)
 
@@ -75,6 +77,9 @@ def start_for_pairs(model: Any) -> None:
     if has_circuit:
         _start_matching(layers[0], reserved, size, config)
         _start_averaging(layers[1], reserved, size, config)
+        for writer in writers[:1]:  # nor may the first one write over the note
+            writer.weight[-1] = 0
+            _hold_last_rows(writer, 1, writer.out_features)
 
 
 def _start_embeddings(embeddings: Any, waves: Tensor) -> Tensor:
@@ -102,21 +107,27 @@ def _start_matching(layer: AttentionLayer, segment: int, size: Tensor, config: A
     query, key, value = (weights[-1] for weights in layer.weights())
     token = slice(segment + 1, segment + len(query))
     query.zero_(), key.zero_()
-    same = _gain(SAME_TOKEN_SCORE, size[token], config) * torch.eye(len(query) - 1)
-    query[:-1, token] = key[:-1, token] = same
+    centred = torch.eye(len(query) - 1) - 1 / (len(query) - 1)  # LayerNorm's mean is no part of it
+    query[:-1, token] = key[:-1, token] = _gain(SAME_TOKEN_SCORE, size[token], config) * centred
     other = _gain(OTHER_TEXT_SCORE, size[segment], config)
     query[-1, segment], key[-1, segment] = other, -other
     value[-1] = layer.out.weight[-1] = layer.out.weight[:, -1] = 0
-    value[-1, segment], layer.out.weight[-1, -1] = 1, 0.5
+    value[-1, segment] = layer.out.weight[-1, -1] = 1
+    for projection in layer.projections:
+        _hold_last_rows(projection, len(query), config.width)
+    _hold_last_rows(layer.out, 1, config.width)
 
-    def without_matching_head(gradient: Tensor) -> Tensor:
-        parts = gradient.clone().unflatten(0, (-1, config.heads, len(query)))
-        parts[:2, -1] = 0  # of queries, keys and values, or of one of the first two
-        return parts.flatten(0, 2)
 
-    for projection in layer.projections[:2]:
-        for parameter in projection.parameters():
-            parameter.register_hook(without_matching_head)
+def _hold_last_rows(linear: nn.Linear, rows: int, width: int) -> None:
+    """Give no gradient to the last `rows` of every `width` outputs."""
+
+    def without_them(gradient: Tensor) -> Tensor:
+        parts = gradient.clone().unflatten(0, (-1, width))
+        parts[:, -rows:] = 0
+        return parts.flatten(0, 1)
+
+    for parameter in linear.parameters():
+        parameter.register_hook(without_them)
 
 
 def _start_averaging(layer: AttentionLayer, segment: int, size: Tensor, config: Any) -> None:
@@ -146,9 +157,9 @@ def recipe_groups(model: Any, rate: float, *, muon: bool = True) -> list[dict[st
 
     The result is for `train`, or for an `Optimizer`. With `muon` the linear layers take Muon's
     step. Weight decay is strong on the token embeddings, which would otherwise drift and grow. It
-    spares queries, keys and values, whose starting values are meant to last.
+    spares attention's matrices, whose starting values are meant to last.
     """
-    spared = {p.weight for layer in attention_layers(model) for p in layer.projections}
+    spared = {p.weight for one in attention_layers(model) for p in (*one.projections, one.out)}
     kinds: dict[Tensor, tuple[float, bool]] = {}
     for module in model.modules():
         if isinstance(module, nn.Linear):

@@ -28,15 +28,14 @@ def test_heads_find_neighbours_and_each_text(task, width, heads):
 
 
 @pytest.mark.parametrize("width", [128, 256])
-def test_most_tokens_find_their_twin_or_else_themselves(task, width):
-    """Not all: LayerNorm subtracts a mean, which differs from position to position."""
+def test_tokens_find_their_twin_or_else_themselves_at_every_position(task, width):
     model, inputs = task.new_model(width=width, pairs=True), pair(4)
     ids = torch.stack([5 + torch.randperm(80)[inputs["input_ids"][0]] for _ in range(100)])
     segments = inputs["token_type_ids"].expand(100, -1)
     maps = model(ids, token_type_ids=segments, output_attentions=True).attentions[0]
     wanted = torch.tensor([*range(8), *range(12, 16), *range(8, 12), *range(16, 24)])
     found = (maps[:, -1].argmax(dim=-1) == wanted).float()
-    assert found[:, 8:16].mean() > 0.85 and found.mean() > 0.9
+    assert found.mean(dim=0).min() > 0.9
 
 
 def test_a_token_notes_whether_the_other_text_has_it(task):
@@ -59,4 +58,7 @@ def test_only_the_positions_segments_and_matching_head_stay_as_they_were(task, m
     fixed = [name for name in moved if not moved[name].any()]
     assert fixed == ["embeddings.position.weight", "embeddings.segment.weight"]
     by_head = moved["encoder.blocks.0.attention.qkv.weight"].view(3, 4, -1).any(dim=-1)
-    assert (~by_head).nonzero().tolist() == [[0, 3], [1, 3]]
+    assert (~by_head).nonzero().tolist() == [[0, 3], [1, 3], [2, 3]]
+    for writer in ("attention.out", "feed_forward.down"):
+        rows = moved[f"encoder.blocks.0.{writer}.weight"].any(dim=1)
+        assert (~rows).nonzero().tolist() == [[31]]  # the note

@@ -38,7 +38,7 @@ def sample_versions(stored):
 
     release = zipfile.Path(term / "class/post" / f"{UNIT}.zip", "minibert_release.json")
     files = {
-        "tuned model": [*models.glob("tuned/*/task.json"), *models.glob("tuned/*/report.json")],
+        "tuned model": [*stored.glob("*/tuned/*/task.json"), *stored.glob("*/tuned/*/report.json")],
         "run": [*models.glob("runs/*/run.json"), own_code / "run/run.json"],
         "a notebook's run": [own_code / "losses.json"],
         "workspace": [term / "workspace/.minibert.json"],

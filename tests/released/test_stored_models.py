@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import minibert
+from minibert.tasks import load_tuned
 from minibert_course import notebook as course
 
 HERE = Path(__file__).parent
@@ -92,3 +93,10 @@ def test_a_recorded_sweep_is_current_and_gives_its_runs(tmp_path, monkeypatch):
     for name in experiment.conditions:
         recorded = [run["accuracy"] for run in then["runs"] if run["condition"] == name]
         assert results.values(name, "accuracy") == recorded
+
+
+def test_a_tagger_keeps_its_decoding(stored):
+    tagger = load_tuned(stored / "own_code/tuned/tagging", trust_code=True)
+    assert tagger.spec.valid_tags
+    tags = tagger.predict(["The owl hoots near the barn"])[0].label
+    assert tags == ("B-ANIMAL", "I-ANIMAL", "O", "O", "O", "O")

@@ -40,7 +40,8 @@ def measure(*, seed: int, model: str, examples: int, tested: int, epochs: int) -
         known, new = (words[:, layers].reshape(len(words), -1) for words in (learned, asked))
         said = iter(LogisticRegression(max_iter=500).fit(known, tags).predict(new).tolist())
         scores[name] = 100 * entity_f1(right, [list(islice(said, len(each))) for each in right])
-    tuned = finetune(body, tokenizer, task, epochs=epochs, seed=seed)
+    # Word by word, as in the paper and like the probes.
+    tuned = finetune(body, tokenizer, task, epochs=epochs, valid_tags=False, seed=seed)
     return scores | {"fine-tuned": tuned.score(task.test)["entity_f1"]}
 
 

@@ -8,7 +8,7 @@ from minibert_course.experiments.runner import Experiment, Run
 
 def measure(*, seed: int, examples: int, tested: int, epochs: int) -> Run:
     task = task_or_stand_in("uner").sample(train=examples, test=2 * tested)  # the same for all
-    tuned = finetune(*minibert.load("bert-small"), task, epochs=epochs, seed=seed)
+    tuned = finetune(*minibert.load("bert-small"), task, epochs=epochs, valid_tags=False, seed=seed)
     return {
         "half A": tuned.score(task.test[0::2])["entity_f1"],
         "half B": tuned.score(task.test[1::2])["entity_f1"],

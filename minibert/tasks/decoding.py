@@ -14,7 +14,7 @@ PENALTY = 1e4  # finite, so that some path always wins
 
 
 def marks_beginnings(rows: Sequence[Tags]) -> bool:
-    """Whether these are entity tags in a scheme where I- cannot begin one. In IOB1 it usually does."""
+    """Whether these are tags of a scheme in which I- begins no entity. In IOB1 it usually does."""
     if not has_entities(rows):
         return False
     first_tags = [tags[start] for tags in rows for _, start, _ in entities(tags)]

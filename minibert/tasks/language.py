@@ -51,7 +51,7 @@ def tune_language_model(
         starts = np.random.default_rng([seed, step]).integers(len(windows), size=batch_size)
         return shifted(windows[starts])
 
-    peak = default_rate(model) if rate is None else rate
+    peak = default_rate(model, steps) if rate is None else rate
     groups = layer_rates(tuned.layer_groups(), peak, divisor=divisor)
     with seeded(seed, device=device_of(model)):
         for _ in train(tuned, groups, schedule, batch, gpt_loss, steps=steps):

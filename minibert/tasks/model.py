@@ -91,6 +91,7 @@ class TaskModel(nn.Module):
         self.mix = LayerMix(body.config.layers + 1) if spec.mix else None
         self.layout = Layout(body, tokenizer, spec.length)
         self.dev_scores: list[float] = []
+        self.peak_rate: float | None = None
         self.best_weights: dict[str, Tensor] = {}  # while it is being tuned
         self.pooler: nn.Module | None = None  # a user's backbone must stay as its code has it
         if arch.masked and self.pools and not isinstance(getattr(body, "pooler", None), nn.Linear):

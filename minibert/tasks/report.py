@@ -22,7 +22,7 @@ from minibert.tasks.counting import baseline_guesses
 from minibert.tasks.model import Prediction, TaskModel
 from minibert.tasks.resuming import read_tuning, restore_tuning, save_tuning
 from minibert.tasks.storing import FORMAT, TASK, load_tuned, write_tuned
-from minibert.tasks.tuning import best_epoch, default_rate, finetune
+from minibert.tasks.tuning import best_epoch, finetune
 from minibert.training import Step, untrained
 from minibert.training.guards import SaveTimer, claimed, signals_noted
 from minibert.training.record import RESUME
@@ -61,7 +61,7 @@ def tune_and_report(
     with claimed(out, resume=resume):
         model, tokenizer = load(name, trust_code=trust_code)
         model = untrained(model, seed=options["seed"]) if scratch else model
-        options["rate"] = options["rate"] or default_rate(model, frozen=options["frozen"])
+        options["rate"] = options["rate"] or None
         settings = {"model": name, "scratch": scratch, "columns": columns, **options}
         settings["examples"] = hashlib.sha256(ascii(vars(task) | {"name": ""}).encode()).hexdigest()
         settings["backbone"] = checksum_of(model, tokenizer)
@@ -150,6 +150,7 @@ def _results(tuned: TaskModel, task: Task) -> Json:
         "truncated": {"train": tuned.truncated(task.train), "test": tuned.truncated(task.test)},
         "classes": dict(Counter(classes).most_common()),
         "length": tuned.layout.length,
+        "rate": tuned.peak_rate,
         "dev": {"scores": dev, "best_epoch": best_epoch(dev)} if dev else None,
         "scores": score(labels),
         "intervals": intervals(labels),

@@ -119,7 +119,7 @@ def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
 def _require_our_head(tuned: TaskModel) -> None:
     with torch.random.fork_rng(devices=[]):
         fresh = MODELS[tuned.spec.shape](tuned.body, tuned.tokenizer, tuned.spec)
-    fresh.dev_scores = tuned.dev_scores
+    fresh.dev_scores, fresh.peak_rate = tuned.dev_scores, tuned.peak_rate
     if difference := next(differences(tuned, fresh), None):
         raise MinibertError(f"This model would not load as itself: {difference}.")
 

@@ -24,6 +24,7 @@ from minibert.utils.devices import device_of
 from minibert.utils.modes import seeded
 
 FEWEST_EPOCHS, MOST_EPOCHS, USUAL_STEPS, FEWEST_STEPS = 3, 10, 1500, 60
+SHORT_RUN = 640  # steps
 BATCHES_SORTED_TOGETHER = 16
 
 
@@ -93,7 +94,7 @@ def finetune(
     epochs      passes over the examples: by default from 3 to 10, aiming at 1,500 steps
     steps       instead, so many batches, however many passes that makes
     batch_size  examples in a batch
-    rate        the peak learning rate; by default one that suits the model
+    rate        the peak learning rate; by default one that suits the model and the steps
     schedule    the share of that rate to use, given the progress from 0 to 1
     frozen      only the new parameters learn: the model gives features
     mix         the head reads a learned mix of all the layers (ELMo)
@@ -137,8 +138,8 @@ def finetune(
                 unfreeze_top(layers, 1 + step * len(layers) // total)
             return tuned.batch(batches(step // per_epoch)[step % per_epoch])
 
-        peak = default_rate(model, frozen=frozen) if rate is None else rate
-        groups = layer_rates(layers, peak, divisor=divisor)
+        tuned.peak_rate = default_rate(model, total, frozen=frozen) if rate is None else rate
+        groups = layer_rates(layers, tuned.peak_rate, divisor=divisor)
         loss = partial(TaskModel.loss, lm_weight=lm_weight)
         options: dict[str, Any] = {"precision": precision, "resume": resume and resume(tuned)}
         for step in train(tuned, groups, schedule, batch, loss, steps=total, **options):
@@ -180,10 +181,13 @@ def _epoch_batches(items: list[Item], count: int, rng: np.random.Generator) -> l
     return [[items[index] for index in batches[chosen]] for chosen in rng.permutation(count)]
 
 
-def default_rate(model: Model, *, frozen: bool = False) -> float:
+def default_rate(model: Model, steps: int, *, frozen: bool = False) -> float:
     """A rate that works without a search. A large Transformer needs the papers' small one."""
     if frozen:
         return 1e-2
-    if isinstance(model.config, TransformerConfig):
-        return 5e-4 if model.config.width <= 256 else 5e-5
-    return 5e-3
+    if not isinstance(model.config, TransformerConfig):
+        return 5e-3
+    if model.config.width > 256:
+        return 5e-5
+    # Held for long, the higher rate makes a deep model lose what it knew.
+    return 5e-4 if model.config.layers <= 2 else min(5e-4, max(2e-4, 5e-4 * SHORT_RUN / steps))

@@ -29,6 +29,7 @@ from minibert.tasks import (
     task_model,
     tune_language_model,
 )
+from minibert.tasks.tuning import default_rate
 from minibert.training import untrained
 from toy_tasks import toy_task
 
@@ -266,3 +267,10 @@ def test_an_answer_is_scored_against_the_nearest_of_several():
 def test_words_alone_solve_the_toy_tasks_and_the_majority_does_not(shape):
     majority, words = (next(iter(x.values())) for x in baselines(toy_task(shape)).values())
     assert majority < 70 and words > 90
+
+
+def test_a_deep_model_gets_a_lower_rate_for_a_long_run():
+    """At 5e-4 for 1,500 steps, bert-small's correlation on SICK falls to about 20."""
+    model, tokenizer = minibert.load("bert-small")
+    assert [default_rate(model, steps) for steps in (600, 1000, 1600)] == [5e-4, 3.2e-4, 2e-4]
+    assert finetune(model, tokenizer, toy_task("single"), steps=1).peak_rate == 5e-4

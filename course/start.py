@@ -83,6 +83,8 @@ def set_up() -> None:
                 "The installation failed; pip's reason is above. Check the network and the free "
                 "disk space, then run the same command again."
             )
+    print("Fetching the sentence encoder, which reads logs and questions (91 MB).", flush=True)
+    run("-m", "minibert_course", "fetch", "--encoder")  # it says so if it fails; the course runs
     STAMP.write_text(json.dumps(wanted), encoding="ascii")
 
 

@@ -92,6 +92,22 @@ def online():
 
 
 @pytest.fixture(scope="session")
+def _encoder_mirror(online, tmp_path_factory):
+    """Set-up has fetched it, so this only copies it."""
+    folder = tmp_path_factory.mktemp("mirror")
+    command = [sys.executable, "-m", "minibert_course", "fetch", "--encoder", "--to", folder]
+    if subprocess.run(command, env=online, capture_output=True).returncode:
+        pytest.skip(f"{HUB_REFUSED} the sentence encoder")
+    return folder
+
+
+@pytest.fixture
+def encoder(_encoder_mirror, monkeypatch):
+    monkeypatch.setenv("MINIBERT_DATA_MIRROR", str(_encoder_mirror))
+    return _encoder_mirror
+
+
+@pytest.fixture(scope="session")
 def installing(online):
     command = [sys.executable, "-m", "pip", "index", "versions", "--retries=1", "hatchling"]
     if subprocess.run(command, env=online, capture_output=True).returncode:

@@ -1,17 +1,26 @@
-"""The example logs, and how a reading of one differs from its labels."""
+"""The example logs and questions, and how the reader fares against their labels."""
 
 import re
+import tempfile
 import tomllib
+from collections import Counter
 from copy import deepcopy
+from functools import cache
+from pathlib import Path
 
 import docx
 
 from helpers import ROOT, cell
+from minibert_course.autograde.recognition import label
+from minibert_course.common.syllabus import find_log
 from minibert_course.logs.cards import Cards
-from minibert_course.logs.parsed_log import read_document
-from minibert_course.logs.parsing.glossary import known_questions, terms_asked_about
+from minibert_course.logs.completeness import grade_log, open_log_in
+from minibert_course.logs.notebook_answers import blank_log, reading_of
+from minibert_course.logs.parsing.glossary import terms_asked_about
+from minibert_course.logs.reading import read_document
+from minibert_course.logs.search import for_question
 
-EXAMPLES = ROOT / "tests" / "logs" / "examples"
+EXAMPLES, LOOSE, QUESTIONS = (ROOT / "tests/logs" / it for it in ("examples", "loose", "questions"))
 LABELS = tomllib.loads((EXAMPLES / "expected.toml").read_text("utf-8"))
 PREDICTIONS = """
 Prediction 1: B by 0.3, because one wide head can hold more.
@@ -24,46 +33,81 @@ def example(name):
     return (EXAMPLES / name).read_text("utf-8")
 
 
-def read(text, log=None):
-    return read_document(text, Cards(), log)
+def read(text, unit=None):
+    return read_document(text, Cards(), unit and Cards().log(find_log(unit)))
 
 
-def facts_labelled(label):
-    answers = label.get("answers", {})
-    return {
-        ("format", label["format"]),
-        *(("answered", prompt) for prompt in label.get("answered", [])),
-        *(("unanswered", prompt) for prompt in label.get("unanswered", [])),
-        *(
-            ("confusion", term)
-            for c in label.get("confusions", [])
-            for term in terms_asked_about(c)
-        ),
-        *(("question", piece) for piece in label.get("questions", [])),
-        *(("pointer", f"{piece} -> {entry}") for piece, entry in answers.items()),
-        *[("mark", f"{label.get('mark', 0):g}")] * ("mark" in label),
-    }
+@cache
+def blank(unit):
+    return blank_log(Cards().log(find_log(unit)))
 
 
-def facts_read(reading, label):
-    """In the labels' terms: a question goes by its labelled piece, if it has one."""
-    ids = {known.question: name for name, known in known_questions().items()}
-    facts = {("format", reading.format or "none"), *(("confusion", t) for t in reading.terms)}
-    for prompt in (prompt.id for prompt in reading.prompts if reading.under(prompt.id)):
-        facts.add(("answered" if reading.answered(prompt) else "unanswered", prompt))
-    for question in reading.open_questions:
-        pieces = [piece for piece in label.get("questions", []) if piece in question.sentence]
-        for piece in pieces or [question.sentence[:40]]:
-            facts.add(("question", piece))
-            if question.known:
-                facts.add(("pointer", f"{piece} -> {ids[question.known.question]}"))
-    return facts | ({("mark", f"{reading.mark:g}")} if reading.mark is not None else set())
+def graded(unit, content, name="log.md"):
+    """As `class grade` grades a file that was handed in for a unit's log."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_bytes(content.encode() if isinstance(content, str) else content)
+        rebuilt = open_log_in(Path(folder), blank(unit), name, Cards())
+    return grade_log(rebuilt, {label(c): c.metadata.nbgrader.points for c in rebuilt.graded})
 
 
-def differences(name):
-    labelled, found = facts_labelled(LABELS[name]), facts_read(read(example(name)), LABELS[name])
-    lists = {"missed": labelled - found, "extra": found - labelled}
-    return {f"{way} {kind}: {it}" for way, facts in lists.items() for kind, it in facts}
+def outcomes(result):
+    """For each prompt and prediction that has a point: credited, refused or waiting."""
+    worth = [label(c) for c in result.rebuilt.graded if c.metadata.nbgrader.points]
+    decided = {n: "refused" if result.run.verdicts[n].failure else "credited" for n in worth}
+    return decided | dict.fromkeys(result.flags, "waiting")
+
+
+def tally_of_marks(folder):
+    """By (what the labels say, what the reader did), over a folder of loose logs."""
+    tally = Counter()
+    for name, it in tomllib.loads((folder / "expected.toml").read_text("utf-8")).items():
+        result = graded(it["log"], (folder / name).read_bytes(), name)
+        found, reading = outcomes(result), reading_of(result.rebuilt)
+        tally.update(("answered", found[prompt]) for prompt in it.get("answered", []))
+        for prompt in it.get("unanswered", []):
+            is_blank = prompt in it.get("blank", []) or not it.get("answered")
+            tally["blank" if is_blank else "left out", found[prompt]] += 1
+        for prediction in reading.log.plan.predictions:
+            made = it.get("predictions", {}).get(prediction.id)
+            tally["predicted" if made else "not predicted", found[prediction.id]] += 1
+            if made and (guess := reading.guesses.get(prediction.claim)) and guess.winner:
+                meant = (prediction.options | {"tie": "a tie"}).get(made)
+                tally["winner", "right" if guess.winner == meant else "wrong"] += 1
+        tally += _tally_of_questions(reading, it)
+    return tally
+
+
+def tally_with_no_unit():
+    """Over the examples, whose format is to be guessed."""
+    tally = Counter()
+    for name, it in LABELS.items():
+        reading = read(example(name))
+        tally["format", "right" if (reading.format or "none") == it["format"] else "wrong"] += 1
+        for kind in ("answered", "unanswered"):
+            said = (reading.answered(prompt) for prompt in it.get(kind, []))
+            tally.update((kind, "credited" if each else "not credited") for each in said)
+        terms = {term for text in it.get("confusions", []) for term in terms_asked_about(text)}
+        tally.update(("confusion", "found" if t in reading.terms else "missed") for t in terms)
+        tally["confusion", "extra"] += len(set(reading.terms) - terms)
+        tally += _tally_of_questions(reading, it)
+    return tally
+
+
+def _tally_of_questions(reading, labels):
+    found, pieces = [it.sentence for it in reading.open_questions], labels.get("questions", [])
+    seen = (any(piece in sentence for sentence in found) for piece in pieces)
+    tally = Counter(("question", "found" if each else "missed") for each in seen)
+    tally["question", "extra"] += sum(not any(p in it for p in pieces) for it in found)
+    return tally
+
+
+def tally_of_pointers(file):
+    tally = Counter()
+    for it in tomllib.loads(file.read_text("utf-8"))["questions"]:
+        led = {f"{pointer.unit}: {pointer.section}" for pointer in for_question(it["text"])}
+        outcome = "nowhere" if not led else "right" if led & set(it["sections"]) else "elsewhere"
+        tally["answered" if it["sections"] else "unanswered", outcome] += 1
+    return tally
 
 
 def write_word(path, text, *, styled=True):

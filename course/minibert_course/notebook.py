@@ -59,6 +59,7 @@ from minibert_course.workspace.my_model import (
     my_model,
     pack_my_model,
 )
+from minibert_course.workspace.pointers import ask
 from minibert_course.workspace.progress import progress
 
 __all__ = [
@@ -66,6 +67,7 @@ __all__ = [
     "Claim",
     "Experiment",
     "Finding",
+    "ask",
     "check",
     "check_held_back",
     "choose_my_model",

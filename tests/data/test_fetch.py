@@ -17,12 +17,13 @@ catalogue = import_module("minibert.data.catalogue")
 
 
 @pytest.fixture
-def source(tmp_path, monkeypatch):
-    """A folder with the one data set and the one model that there are to fetch."""
+def source(tmp_path, monkeypatch, encoder):
+    """A folder with the one data set and the two models that there are to fetch."""
     folder, words = tmp_path / "source", b"some words\n"
     (folder / "toy" / "deep").mkdir(parents=True)
     (folder / "toy" / "deep" / "a.txt").write_bytes(words)
     shutil.copytree(locate("bert-small"), folder / "models" / "owner" / "toy-bert")
+    shutil.copytree(encoder, folder, dirs_exist_ok=True)
     checksum, url = hashlib.sha256(words).hexdigest(), "https://example.invalid/a.txt"
     file = catalogue.DataFile(path="deep/a.txt", bytes=2_000_000, sha256=checksum, url=url)
     toy = catalogue.DataSet(name="toy", about="", licence="", credit="", files=(file,))
@@ -35,7 +36,7 @@ def source(tmp_path, monkeypatch):
 
 def test_the_shared_folder_serves_with_no_network(source, tmp_path, cli, monkeypatch):
     code, out, _ = cli("fetch", "--to", shared := tmp_path / "lab" / "shared")
-    assert code == 0 and "12 MB" in out and re.search(r"toy +2\.0 MB", out)
+    assert code == 0 and "103 MB" in out and re.search(r"toy +2\.0 MB", out)
     (shared / "toy" / "deep" / "a.txt").write_text("damaged")
     assert cli("fetch", "--to", shared)[0] == 0
     shutil.rmtree(source)

@@ -15,6 +15,8 @@ from minibert_course import notebook as course
 from minibert_course.common.syllabus import find_log
 from minibert_course.logs.predictions import recorded_claims
 
+pytestmark = pytest.mark.usefixtures("encoder")
+
 LOG = find_log("04")
 ROSTER = "Student,ID,SIS Login ID,Section,04 Attention (7),Reading log 4 (8)\n" + "".join(
     f'"Reader{n}, Student",{n}00,login{n},A,,\n' for n in range(1, 7)
@@ -110,7 +112,7 @@ def test_from_an_imported_log_to_the_table_the_mark_and_the_digest(logs, workspa
 
     page = logs.digest()
     assert page.index(">BLEU<") < page.index(">dropout<") and "2 of 2" in page
-    assert "How can a model read both ways without iterating?" in page
+    assert "See lesson 04" in page
     assert "Recorded result: a tie" in page and "one wide head can hold more" in page
     assert "&lt;img src=x" in page and "<img" not in page
     assert not any(name in page.lower() for name in ("reader1", "reader2", "login1", "student22"))
@@ -118,6 +120,7 @@ def test_from_an_imported_log_to_the_table_the_mark_and_the_digest(logs, workspa
     logs.run("feedback", "04_log")
     feedback = (logs.root / "feedback/200" / LOG.name / f"{LOG.name}.html").read_text("utf-8")
     assert "Your mark is 1 of 9" in feedback and feedback.count("No answer was found.") == 8
+    assert "The title" in feedback and "Prediction 1" in feedback and "predict-" not in feedback
     logs.run("report", "04_log")
     assert "2 graded" in (logs.root / "reports" / f"{LOG.name}.html").read_text("utf-8")
 
@@ -140,7 +143,7 @@ def test_files_that_are_no_notebook_and_work_that_needs_a_person(logs, tmp_path)
     assert [mark["status"] for mark in marks.values()] == [
         *("repaired", "repaired", "unreadable", "unreadable", "graded", "unreadable")
     ]
-    assert logs.totals() == ["5", "", "", "", "", ""]
+    assert logs.totals() == [""] * 6
     assert re.search("3 of 6 students.*; 3 more could not be read", logs.digest())
     assert "no solutions" in logs.cli("class", "solutions", logs.root, "04_log")[2]
 
@@ -159,10 +162,12 @@ def test_a_reworded_prompt_or_a_copied_notebook_is_no_answer(logs, tmp_path):
 
 
 def test_a_word_file_fills_the_blanks_of_the_notebook_beside_it(logs, tmp_path):
-    word = write_word(tmp_path / "a.docx", example("six_step_transformer.txt")).read_bytes()
-    notebook = typed(logs.blank(), predict_heads="tie", title="My own.")
+    word = write_word(
+        tmp_path / "a.docx", example("six_step_transformer.txt") + PREDICTIONS
+    ).read_bytes()
+    notebook = typed(logs.blank(), predict_heads="tie", title="Translation.")
     logs.collect({"reader1_100_1_a.ipynb": notebook, "reader1_100_2_a.docx": word})
-    assert logs.totals()[0] == "7"
+    assert logs.totals()[0] == "9"
 
 
 def test_quality_waits_for_a_person_and_again_if_the_log_changes(logs):
@@ -212,7 +217,7 @@ def test_an_instructor_adds_a_paper_and_a_format_by_adding_files(logs, workspace
         "Write an exam task on the paper's method.\n"
     )
     assert "Put 2 answer(s)" in cli("log", "import", tmp_path / "own.txt", "own")[1]
-    assert "softmax: The softmax" in cli("submit", "own_log")[1]
+    assert "The softmax turns" in cli("submit", "own_log")[1]
     sent = (workspace / "hand_in/own_log/own_log.ipynb").read_bytes()
     assert logs.collect({"reader1_100_1_a.ipynb": sent}, find_log("own"))["100"]["score"] == 2
     assert logs.exported()[0][4:7] == ["04_attention", LOG.name, "own_log"]

@@ -6,20 +6,22 @@ import zipfile
 from pathlib import Path
 
 import docx
+import pypdf
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import FIRST_ENVIRONMENT
-from labelled_logs import EXAMPLES, LABELS, differences, example, read, write_word
+from labelled_logs import EXAMPLES, LABELS, example, read, tally_with_no_unit, write_word
 from minibert_course.common.archives import entry
-from minibert_course.logs.cards import PredictionPrompt
-from minibert_course.logs.parsing.confusions import confusions_in
+from minibert_course.logs.cards import PredictionPrompt, places
 from minibert_course.logs.parsing.documents import read_text
 from minibert_course.logs.parsing.guesses import TIE, read_guess
-from minibert_course.logs.parsing.questions import questions_in
-from minibert_course.logs.parsing.sections import section
-from minibert_course.logs.pointers import as_json
+from minibert_course.logs.parsing.questions import confusions_in, questions_in
+from minibert_course.logs.parsing.sections import Section
+from minibert_course.logs.report import LogReport
+
+pytestmark = pytest.mark.usefixtures("encoder")
 
 SAMPLES = ("digest", "notes", "short_review", "six_step", "two_pass")
 
@@ -32,12 +34,20 @@ def sample(name):
 
 
 def result(path):
-    return as_json(read(read_text(entry(path, path.name))))
+    return LogReport(read(read_text(entry(path, path.name)))).as_json()
 
 
-@pytest.mark.parametrize("name", LABELS)
-def test_a_log_gives_its_labels(name):
-    assert differences(name) <= set(LABELS[name].get("misread", []))
+def test_the_examples_are_read_with_no_unit_given():
+    tally = tally_with_no_unit()
+    assert tally["format", "wrong"] <= 6 and tally["unanswered", "credited"] <= 3
+    assert tally["answered", "credited"] >= 0.92 * tally_of(tally, "answered")
+    for kind in ("question", "confusion"):
+        assert tally[kind, "found"] >= 5 * tally[kind, "missed"]
+        assert tally[kind, "found"] >= 3 * tally[kind, "extra"]
+
+
+def tally_of(tally, kind):
+    return sum(count for (its, _), count in tally.items() if its == kind)
 
 
 def test_every_example_has_labels():
@@ -96,31 +106,43 @@ def test_prompts_and_answers_in_a_table(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "leads_to"),
+    ("text", "is_open"),
     [
-        ("I wonder how this compares with convolutions at equal size.", []),
-        ("Does attention use more battery than the feed-forward network?", []),
-        ("What is perplexity?", ["perplexity"]),
-        ("i dont undrestand how self-at-\ntention works", ["self-attention"]),
-        ("why do they divide by the square root", ["Why are the scores divided by a square root?"]),
-        (
-            "How the two towers are joined is beyond me.",
-            ["Where do the encoder and the decoder meet?"],
-        ),
-        ("The model does not know which word was masked.", None),
-        ("I see why the scores are scaled.", None),
-        ("Why scale? Because the variance grows.", None),
-        ("The authors ask: can bytes alone be enough?", None),
-        ('They write "it is unclear whether depth alone could ever make up for this".', None),
-        ("~~What is perplexity?~~", None),
-        ("What is perplexity?\nAnswer: e to the loss.", None),
+        ("I wonder how this compares with convolutions at equal size.", True),
+        ("Does attention use more battery than the feed-forward network?", True),
+        ("What is perplexity?", True),
+        ("i dont undrestand how self-at-\ntention works", True),
+        ("why do they divide by the square root", True),
+        ("How the two towers are joined is beyond me.", True),
+        ("The model does not know which word was masked.", False),
+        ("I see why the scores are scaled.", False),
+        ("Why scale? Because the variance grows.", False),
+        ("The authors ask: can bytes alone be enough?", False),
+        ("Can a network read raw bytes? This paper shows that it can.", False),
+        ("What does BERT look at? Does it learn syntax? They probe each head to find out.", False),
+        ("## Why use self-attention at all?\nIts paths are short.", False),
+        ("Research questions:\n- Which patterns are common?\n- What does tuning change?", False),
+        ('They write "it is unclear whether depth alone could ever make up for this".', False),
+        ("~~What is perplexity?~~", False),
+        ("What is perplexity?\nAnswer: e to the loss.", False),
     ],
 )
-def test_questions_and_where_they_lead(text, leads_to):
-    found = [q for q in questions_in(section(None, text)) if not q.closed]
-    assert [[q.known.question] if q.known else q.terms for q in found] == [leads_to] * (
-        leads_to is not None
-    )
+def test_which_questions_are_the_writers_own_and_open(text, is_open):
+    assert sum(not it.closed for it in questions_in(Section(None, text))) == is_open
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "pooler",
+        "the pooler",
+        "why the output weights are tied to the input",
+        "the thing that they do with the extra vector",
+    ],
+)
+def test_a_listed_confusion_is_kept_as_typed(item):
+    listed = Section(places()[0], f"- BLEU\n- {item}\n- none of the rest")
+    assert dict(confusions_in(listed)) == {"BLEU": True, item: False}
 
 
 @pytest.mark.parametrize(
@@ -134,7 +156,7 @@ def test_questions_and_where_they_lead(text, leads_to):
     ],
 )
 def test_confusions_outside_their_prompt(text, terms):
-    assert [term for term, _ in confusions_in(section(None, text))] == terms
+    assert [term for term, _ in confusions_in(Section(None, text))] == terms
 
 
 HEADS = PredictionPrompt(
@@ -151,6 +173,18 @@ HEADS = PredictionPrompt(
     ("text", "winner", "gap"),
     [
         ("A by 0.3, because one head blurs 2 things", "4 heads", 0.3),
+        ("B by 0.5, as the other model loses context", "one head", 0.5),
+        ("B by 0.5 - the other one is worse", "one head", 0.5),
+        ("I think the first one will be a bit better", "4 heads", None),
+        (
+            "- [ ] A: 4 heads\n- [X] B: one head\n- [ ] a tie\n\nGap: 0,3\n\nReason: A wins",
+            "one head",
+            0.3,
+        ),
+        ("- [ ] A: 4 heads\n- [ ] B: one head\n- [x ] a tie\n\nGap:\n\nReason:", TIE, None),
+        ("- [x] A: 4 heads\n- [x] B: one head\n- [ ] a tie", None, None),
+        ("- [ ] A: 4 heads\n- [ ] B: one head\n- [ ] a tie\n\nGap: 2", None, None),
+        ("4 heads (A) or one head (B)?\nThe wide one, 0.2", None, None),
         ("**b**, by about 0,25", "one head", 0.25),
         ("I think 4 heads will win by 0.1-0.3 nats", "4 heads", 0.2),
         ("One head is worse by .5", "4 heads", 0.5),
@@ -190,7 +224,7 @@ LINES = example("two_pass_terse.md").splitlines() + example("six_step_nonnative.
 )
 def test_any_text_is_read_and_none_of_it_is_lost(lines):
     reading = read("\n".join(lines))
-    as_json(reading)
+    str(LogReport(reading))
     kept = "".join(it.wording + it.text for it in reading.sections)
     assert sorted("".join(kept.split())) == sorted("".join("".join(lines).split()))
 
@@ -201,6 +235,12 @@ def test_files_that_are_too_large_or_no_text_are_refused(cli, tmp_path):
     with (tmp_path / "huge.txt").open("wb") as huge:
         huge.truncate(21_000_000)
     (tmp_path / "long.txt").write_text("a word " * 15_000)
+    (tmp_path / "log.rtf").write_text(r"{\rtf1 text}")
+    scan = pypdf.PdfWriter()
+    for name in ("scan.pdf", *[""] * 49, "book.pdf"):
+        scan.add_blank_page(100, 100)
+        if name:
+            scan.write(tmp_path / name)
     (tmp_path / "log.pdf").write_bytes(b"%PDF-1.7 and so on")
     (tmp_path / "cut.docx").write_bytes(write_word(tmp_path / "a.docx", "text").read_bytes()[:3000])
     for name, message in {
@@ -208,6 +248,9 @@ def test_files_that_are_too_large_or_no_text_are_refused(cli, tmp_path):
         "huge.txt": "limit of 20 MB",
         "long.txt": "limit of 100,000 characters",
         "log.pdf": "Save it as Word",
+        "log.rtf": "Save it as Word",
+        "scan.pdf": "no text",
+        "book.pdf": "limit of 50 pages",
         "cut.docx": "Save it as Word",
         "absent.txt": "There is no file",
     }.items():

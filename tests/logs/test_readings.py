@@ -1,6 +1,7 @@
 """The cards, formats, glossary and predictions agree with the lessons."""
 
 import re
+import tomllib
 
 import pytest
 
@@ -8,28 +9,31 @@ from helpers import ROOT, read
 from labelled_logs import read as read_text
 from minibert_course.common.syllabus import find_unit, units
 from minibert_course.logs.cards import Cards
-from minibert_course.logs.parsing.glossary import (
-    glossary,
-    known_question,
-    known_questions,
-    squashed,
-    terms_in,
-)
+from minibert_course.logs.parsing.glossary import glossary, terms_in
+from minibert_course.logs.parsing.meaning import examples
 from minibert_course.logs.predictions import recorded_claims
+from minibert_course.logs.search import passages
 
 FORMATS, CARDS = Cards().formats(), Cards().cards()
 
 
-@pytest.mark.parametrize("entries", [glossary(), known_questions()], ids=["terms", "questions"])
-def test_each_entry_leads_to_a_section_or_to_the_capstone(entries):
-    for name, entry in entries.items():
-        unit = find_unit(entry.unit)
-        if unit.lesson:
-            text = "\n".join(cell.source for cell in read(ROOT / unit.lesson).cells)
-            assert re.search(rf"(?m)^## \d+\. {re.escape(entry.section)}$", text), name
-            assert entry.unit == unit.name and entry.place.endswith(entry.section)
+def test_each_passage_leads_to_a_section_or_to_the_capstone():
+    for unit, section, place in {(p.unit, p.section, p.place) for _, p in passages() if p}:
+        if unit[0].isdigit():
+            text = "\n".join(cell.source for cell in read(ROOT / find_unit(unit).lesson).cells)
+            assert re.search(rf"(?m)^## \d+\. {re.escape(section)}$", text) and section in place
         else:
-            assert entry.unit == "capstone" and not entry.section, name
+            assert (unit, bool(section)) in {("capstone", False), ("after_bert", True)}
+
+
+def test_each_listed_question_is_under_a_section_that_exists():
+    listed = tomllib.loads((ROOT / "course/readings/questions.toml").read_text("utf-8"))
+    places = {(unit, it) for unit in listed.keys() - {"elsewhere"} for it in listed[unit]}
+    assert places <= {(pointer.unit, pointer.section) for _, pointer in passages() if pointer}
+
+
+def test_each_topic_of_a_prompt_has_examples():
+    assert {t for it in FORMATS.values() for p in it.prompts for t in p.topics} <= set(examples())
 
 
 def test_terms_have_two_sentences_and_spellings_of_their_own():
@@ -37,13 +41,7 @@ def test_terms_have_two_sentences_and_spellings_of_their_own():
     for name, term in glossary().items():
         assert len(re.findall(r"[.?][\"']?(?: [A-Z\[\"']|$)", term.meaning)) == 2, name
         for spelling in (name, *term.spellings):
-            assert terms_in(spelling) == [name], squashed(spelling)
-
-
-def test_each_known_question_leads_to_itself():
-    assert [
-        name for name, it in known_questions().items() if known_question(it.question) != it
-    ] == []
+            assert terms_in(spelling) == [name], spelling
 
 
 def test_the_cards_claims_are_rows_of_the_lessons():

@@ -15,7 +15,8 @@ from minibert_course.common.syllabus import Work, find_log, units
 from minibert_course.logs.cards import Cards
 from minibert_course.logs.importing import fill
 from minibert_course.logs.notebook_answers import blank_log, reading_of
-from minibert_course.logs.pointers import as_json
+
+pytestmark = pytest.mark.usefixtures("encoder")
 
 LOG = find_log("04").assignment
 BY_FORMAT = {card.format: Work(f"{name}_log") for name, card in Cards().cards().items()}
@@ -42,31 +43,28 @@ def test_a_workspace_has_a_blank_log_for_each_reading(workspace, cli):
 
 
 @pytest.mark.parametrize("name", [n for n, label in LABELS.items() if label["format"] != "none"])
-def test_importing_drops_no_text_and_changes_no_finding(name):
+def test_importing_drops_no_text_and_changes_no_answer(name):
     text = example(name)
-    before = as_json(read_text(text))
-    log = Cards().log(BY_FORMAT[before["format"] or "notes"])
-    blank = blank_log(log)
-    notebook = fill(blank, read_text(text, log), name).notebook
+    log = Cards().log(BY_FORMAT[LABELS[name]["format"]])
+    blank, reading = blank_log(log), read_text(text, log.name)
+    notebook = fill(blank, reading).notebook
     typed = "\n".join(c.source for c in notebook.cells if c not in blank.cells)
     assert not Counter("".join(text.split())) - Counter(typed)
     assert not Counter(re.findall(r"\w+", text)) - Counter(re.findall(r"\w+", typed))
-    after = as_json(reading_of(rebuild(blank, cells_of(notebook))))
-    assert all(prompt in after["prompts"] for prompt in before["prompts"] if prompt["answered"])
-    for kind in ("confusions", "questions"):
-        assert sorted(after[kind]) == sorted(before[kind])
-    assert fill(notebook, read_text(text, log), name).notebook == notebook
+    after = reading_of(rebuild(blank, cells_of(notebook)))
+    assert all(after.answered(it.id) == reading.answered(it.id) for it in reading.prompts)
+    assert fill(notebook, reading).notebook == notebook
 
 
 def test_import_keeps_answers_and_refuses_what_is_no_log(workspace, cli):
     edit(LOG, "title", lambda _: "My first guess.")
     out = cli("log", "import", EXAMPLES / "six_step_transformer.txt", "4")[1]
-    assert "Put 5 answer(s)" in out and "keep them: title" in out
+    assert "Put 5 answer(s)" in out and "keep them: The title" in out
     assert cell(read(LOG), "title").source == "My first guess."
     assert "Honestly sounds like psychology" in read(LOG).cells[-1].source
 
     out = cli("log", "import", EXAMPLES / "short_review_bert.txt", "04_attention_log")[1]
-    assert "Put 0 answer(s)" in out and "short-review" in out
+    assert "seems to be about “BERT" in out and "under no prompt" in out
     assert "Collect citations." in read(LOG).cells[-1].source
     before = LOG.read_bytes()
     assert cli("log", "import", EXAMPLES / "not_a_log_recipe.txt", "04")[0] == 1

@@ -23,6 +23,7 @@ class Rebuilt:
     repairs: list[str] = field(default_factory=list)
     restored: list[NotebookNode] = field(default_factory=list)
     rivals: dict[str, str] = field(default_factory=dict)  # by grade id: it may be in another file
+    unread: dict[str, str] = field(default_factory=dict)  # by grade id: why it must be read again
     joined: bool = False  # some written answer was in several cells
     familiar: bool = False  # some test or stub shows that it is this assignment
 

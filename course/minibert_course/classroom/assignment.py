@@ -14,6 +14,7 @@ from minibert_course.common.files import read_notebook
 from minibert_course.common.syllabus import Work
 from minibert_course.logs.cards import Cards
 from minibert_course.logs.completeness import open_log_in
+from minibert_course.logs.source_notebook import titles_in
 
 
 class Assignment:
@@ -22,6 +23,7 @@ class Assignment:
         self.classroom, self.name, self.is_log = classroom, unit, Work(unit).is_log
         self.folder = classroom.folder("release", unit)
         self.released = read_notebook(classroom.notebook("release", unit))
+        self.titles = titles_in(self.released)
         self.source = read_notebook(classroom.notebook("source", unit))
         saved = classroom.gradebook.find_notebook(unit, unit)
         self.points = {c.name: c.max_score for c in [*saved.grade_cells, *saved.task_cells]}

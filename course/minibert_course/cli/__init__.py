@@ -65,11 +65,14 @@ def fetch(
     to: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also copy them to a folder to share.")
     ] = None,
+    encoder: Annotated[
+        bool, typer.Option("--encoder", help="Only the sentence encoder, for logs and questions.")
+    ] = False,
 ) -> None:
     """Download the lessons' data and models ahead of time."""
-    from minibert_course.data.downloads import fetch_all
+    from minibert_course.data import downloads, sentence_encoder
 
-    fetch_all(to)
+    sentence_encoder.fetch(to) if encoder else downloads.fetch_all(to)
 
 
 @app.command()

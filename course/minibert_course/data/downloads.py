@@ -12,6 +12,7 @@ from minibert.checkpoints.sources import MIRRORED_MODELS, locate
 from minibert.data.catalogue import DataSet, catalogue, fetch, sha256_of
 from minibert.errors import MinibertError, UnavailableError
 from minibert.utils.folders import new_folder, write_file
+from minibert_course.data import sentence_encoder
 
 MODEL_MB = {"google-bert/bert-base-uncased": 441, "openai-community/gpt2": 549}
 
@@ -32,7 +33,7 @@ def fetch_all(mirror: Path | None) -> None:
     total = sum(download.megabytes for download in downloads)
     print(f"Fetching {total:,.0f} MB. What is already here is not downloaded again.")
     for number, download in enumerate(downloads, start=1):
-        line = f"{number:2}/{len(downloads)}  {download.name:30}{download.megabytes:6.1f} MB"
+        line = f"{number:2}/{len(downloads)}  {download.name:39}{download.megabytes:6.1f} MB"
         print(f"{line}  {download.terms}".rstrip(), flush=True)
         try:
             download.get(mirror)
@@ -55,6 +56,7 @@ def _downloads() -> Iterator[Download]:
             yield Download(data.name, size, terms, partial(_get_data, data))
     for name, size in MODEL_MB.items():
         yield Download(name, size, "", partial(_get_model, name))
+    yield Download(sentence_encoder.NAME, sentence_encoder.MEGABYTES, "", sentence_encoder.fetch)
 
 
 def _get_data(data: DataSet, mirror: Path | None) -> None:

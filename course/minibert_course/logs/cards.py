@@ -39,7 +39,7 @@ class Card(Data, frozen=True):
 
 
 class Prompt(Data, frozen=True):
-    """`cues` are phrases by which another instructor's wording of it is known."""
+    """`cues` are other wordings of it, and `topics` the lists in examples.toml that answer it."""
 
     id: Id
     title: str
@@ -47,7 +47,12 @@ class Prompt(Data, frozen=True):
     part: str = ""
     kind: Literal["answer", "retelling", "confusions", "questions", "nothing"] = "answer"
     cues: tuple[str, ...] = ()
-    headings: tuple[str, ...] = ()  # cues so common that they count only as a heading
+    headings: tuple[str, ...] = ()  # as cues
+    topics: tuple[str, ...] = Field((), exclude=True)  # the course's own, so not in a notebook
+
+    @property
+    def wordings(self) -> list[str]:
+        return [it for it in (self.text, self.title, *self.cues, *self.headings) if it]
 
 
 class Prompts(Data, frozen=True):

@@ -1,8 +1,8 @@
 """Marking a log for completeness. No code is run, and no program judges what an answer says."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from nbformat import NotebookNode
@@ -18,37 +18,42 @@ from minibert_course.common.archives import entries
 from minibert_course.logs.cards import Cards
 from minibert_course.logs.importing import Imported, fill
 from minibert_course.logs.notebook_answers import IMPORTED, reading_of
-from minibert_course.logs.parsed_log import ParsedLog, read_document
-from minibert_course.logs.parsing.documents import SUFFIXES, read_text
-from minibert_course.logs.pointers import as_lines
+from minibert_course.logs.parsed_log import ParsedLog
+from minibert_course.logs.parsing.documents import KINDS, SUFFIXES, read_text
+from minibert_course.logs.parsing.meaning import is_excuse
+from minibert_course.logs.reading import read_document
+from minibert_course.logs.search import other_paper
 from minibert_course.logs.source_notebook import log_of
 
-NOT_FOUND = "Its prompt was not found in {}, so its answer may stand elsewhere."
-PREDICTS = r"(?im)^\W*(?:my )?prediction(?:s|\W*\d)"
-
-
-@dataclass(frozen=True)
-class LogReport:
-    reading: ParsedLog
-    quality: float
-
-    @property
-    def passed(self) -> bool:
-        return self.reading.complete
-
-    def __str__(self) -> str:
-        marked = [f"A person also marks this log's quality, out of {self.quality:g} points."]
-        return "\n".join(marked * bool(self.quality) + as_lines(self.reading))
+NO_REAL_ANSWER = "This may be an excuse, or text that came with the file."
 
 
 def grade_log(rebuilt: Rebuilt, points: Mapping[str, float]) -> Graded:
     reading = reading_of(rebuilt)
     names = [label(cell) for cell in rebuilt.graded]
     verdicts = {name: Verdict(None if reading.answered(name) else NO_ANSWER) for name in names}
-    astray = ELSEWHERE * _has_stray_text(rebuilt, reading)
-    blank = [name for name in names if verdicts[name].failure and points[name]]
-    flags = {name: why for name in blank if (why := rebuilt.rivals.get(name, astray))}
-    return Graded(rebuilt, Run(verdicts), flags)
+    # An interrupted verdict is no mark, and the next `class grade` tries again.
+    verdicts |= {name: Verdict(why, stopped="interrupted") for name, why in rebuilt.unread.items()}
+    astray, problem = ELSEWHERE * _has_stray_text(rebuilt, reading), other_paper(reading)
+    blank = {name: rebuilt.rivals.get(name, astray) for name in names if verdicts[name].failure}
+    flags = (
+        dict.fromkeys(names, problem)
+        | _excuses(reading)
+        | {n: why for n, why in blank.items() if why}
+    )
+    flags |= rebuilt.unread
+    return Graded(rebuilt, Run(verdicts), {n: why for n, why in flags.items() if why and points[n]})
+
+
+def _excuses(reading: ParsedLog) -> dict[str, str]:
+    """Where many answers look like excuses, a person sees the others too."""
+    said: dict[str, str] = defaultdict(str)
+    for section in reading.sections:
+        if section.prompt and section.own:
+            said[section.prompt.id] += " ".join(sentence.text for sentence in section.own) + " "
+    clear = {f"predict-{claim}" for claim, guess in reading.guesses.items() if guess.winner}
+    excuses = [name for name, text in said.items() if name not in clear and is_excuse(text)]
+    return dict.fromkeys(said if 3 * len(excuses) > len(said) else excuses, NO_REAL_ANSWER)
 
 
 def open_log_in(folder: Path, released: NotebookNode, expected: str, known: Cards) -> Rebuilt:
@@ -58,15 +63,15 @@ def open_log_in(folder: Path, released: NotebookNode, expected: str, known: Card
     for file in [file for file in theirs if SUFFIXES.search(file.name)][:MOST_NOTEBOOKS]:
         try:
             reading = read_document(read_text(file), known, log)
-            readings[file.name] = reading, fill(released, reading, file.name)
+            readings[file.name] = reading, fill(released, reading)
         except MinibertError as error:
             refusals.append(str(error))
     try:
         rebuilt = open_submission(folder, released, expected)
     except MinibertError as error:
         if not readings:
-            kinds = "A log can be a notebook, Word (.docx), Markdown or plain text."
-            raise MinibertError(" ".join(refusals) or f"{error} {kinds}") from None
+            kinds = f"{error} A log can be a notebook, {KINDS}."
+            raise MinibertError(" ".join(refusals) or kinds) from None
         rebuilt = rebuild(released, cells_of(released))
     for name, (reading, imported) in readings.items():
         _take_answers(rebuilt, reading, imported, name)
@@ -77,14 +82,15 @@ def open_log_in(folder: Path, released: NotebookNode, expected: str, known: Card
 
 def _take_answers(rebuilt: Rebuilt, reading: ParsedLog, imported: Imported, name: str) -> None:
     answers = {label(cell): cell.source for cell in imported.notebook.cells}
-    fitting = reading.log and reading.format == reading.log.plan.format
-    predicts = any(re.search(PREDICTS, it.wording + it.text) for it in reading.sections)
-    for cell in (cell for cell in rebuilt.graded if not rebuilt.work(cell)):
+    typed = reading_of(rebuilt)
+    for cell in [cell for cell in rebuilt.graded if not typed.answered(label(cell))]:
         prompt, (piece,) = label(cell), rebuilt.of(cell)
         if prompt in imported.placed:
             piece.source, piece.theirs = answers[prompt], True
-        elif not (fitting and reading.under(prompt)) and (predicts or "predict-" not in prompt):
-            rebuilt.rivals[prompt] = NOT_FOUND.format(name)
+        if reading.problem and cell.metadata.nbgrader.points:
+            rebuilt.unread[prompt] = f"{name} is not marked yet. {reading.problem}"
+        elif prompt in reading.doubtful:
+            rebuilt.rivals[prompt] = f"{name}: {reading.doubtful[prompt]}"
     rest = imported.notebook.cells[len(rebuilt.released.cells) :]
     rebuilt.pieces += [RebuiltCell(False, cell.source, None, True) for cell in rest]
     rebuilt.repairs.append(f"Answers were read from {name}.")

@@ -15,13 +15,13 @@ from minibert_course.common.archives import entry
 from minibert_course.common.files import read_notebook, require_notebook
 from minibert_course.common.syllabus import find_log
 from minibert_course.logs.cards import Cards, Log, Prompt, places
-from minibert_course.logs.parsed_log import ParsedLog, read_document
+from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.parsing.documents import require_length
-from minibert_course.logs.parsing.sections import section
+from minibert_course.logs.parsing.sections import Section, sentences_of
 from minibert_course.logs.predictions import prediction_prompts
+from minibert_course.logs.reading import read_document
 from minibert_course.logs.source_notebook import log_of, source_notebook
 
-STUB = "YOUR ANSWER HERE"
 IMPORTED = "## From your own file"
 THEIR_PROMPTS = "<details><summary>The prompts, as your file words them</summary>"
 
@@ -73,8 +73,12 @@ def reading_of(rebuilt: Rebuilt) -> ParsedLog:
     elsewhere = "\n\n".join(p.source for p in rebuilt.pieces if p.role == "own" and not p.code)
     elsewhere = re.sub(rf"(?s){THEIR_PROMPTS}.*?</details>|{IMPORTED}.*?\n\n.*?\n", "", elsewhere)
     require_length("The notebook", "".join([*texts.values(), elsewhere]))
-    sections = [section(prompt, text.replace(STUB, "")) for prompt, text in texts.items()]
-    sections.append(section(None, elsewhere))
+    sections = [
+        Section(prompt, text, "", sentences_of((prompt.text, prompt.title)))
+        for prompt, text in texts.items()
+    ]
+    ours = (*(cell.source for cell in rebuilt.released.cells), *(it.title for it in known.values()))
+    sections.append(Section(None, elsewhere, "", sentences_of(ours)))
     return ParsedLog(log.plan.format, sections, asked, log, log.format.marked_out_of)
 
 

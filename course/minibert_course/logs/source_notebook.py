@@ -25,8 +25,8 @@ HOW_TO_PREDICT = (
     "Make these **before** you open the lesson. They are about our small experiments, so the "
     "paper's figures will not give you the answers. A loss is measured in *nats*, and lower is "
     "better: 0.1 less means about 10% more probability for the right answer.\n\n"
-    "Begin with A, B or tie, give the gap as a number, and then your reason, like "
-    "`B by 0.5, because ...`. The lesson's last table sets your predictions beside the results."
+    "Put an x in one box, like `[x]`, and give the gap as a number. The lesson's last table sets "
+    "your predictions beside the results."
 )
 HAND_IN = (
     "## Hand in\n\nSave the notebook (Ctrl+S), and run the cell below. It says what is unanswered, "
@@ -49,8 +49,11 @@ def source_notebook(log: Log) -> NotebookNode:
         cells += _prompt(prompt, points=0)
     if log.plan.predictions:
         cells.append(_text("predictions", f"## Predictions\n\n{HOW_TO_PREDICT}"))
-    for prompt in prediction_prompts(log):
+    for prediction, prompt in zip(log.plan.predictions, prediction_prompts(log), strict=True):
         cells += _prompt(prompt, points=1)
+        choices = [*(f"{letter}: {side}" for letter, side in prediction.options.items()), "a tie"]
+        boxes = "\n".join(f"- [ ] {choice}" for choice in choices)
+        cells[-1].source = f"{boxes}\n\nGap:\n\nReason:\n{BLANK}"
     if unit_named(log.name.removesuffix(LOG)):
         cells.append(_text("later", "## Later"))
         for prompt in (place for place in log.optional if place.kind == "answer"):
@@ -77,6 +80,13 @@ def log_of(notebook: Mapping[str, Any]) -> Log | None:
         return Log.model_validate(stored["log"])
     except (LookupError, TypeError, ValueError):
         return None
+
+
+def titles_in(notebook: NotebookNode) -> dict[str, str]:
+    """By grade id, what a student knows each prompt as. It is empty unless this is a log."""
+    log = log_of(notebook)
+    prompts = (*log.optional, *log.asked, *prediction_prompts(log)) if log else ()
+    return {prompt.id: prompt.title for prompt in prompts} | ({QUALITY: "Quality"} if log else {})
 
 
 def quality_points(notebook: NotebookNode) -> float:

@@ -219,11 +219,13 @@ def _start_page() -> bytes:
     template = Path(__file__).with_name("start_page.md").read_text(encoding="utf-8")
     first = next(unit.lesson for unit in units() if unit.lesson)
     text = template.format(units=rows, first=first.as_posix(), last=LAST_PAGE.as_posix())
-    welcome, help_ = text.split("\n---\n")
-    progress = "from minibert_course import notebook as course\n\ncourse.progress()"
+    welcome, asking, help_ = text.split("\n---\n")
+    course = "from minibert_course import notebook as course\n\ncourse"
     cells = [
         v4.new_markdown_cell(welcome, id="start"),
-        v4.new_code_cell(progress, id="progress"),
+        v4.new_code_cell(f"{course}.progress()", id="progress"),
+        v4.new_markdown_cell(asking, id="asking"),
+        v4.new_code_cell(f'{course}.ask("Why does BERT hide some of the words?")', id="ask"),
         v4.new_markdown_cell(help_, id="help"),
         v4.new_code_cell("!minibert doctor", id="doctor"),
     ]

@@ -19,8 +19,8 @@ from minibert_course.autograde.submission import read_cells
 from minibert_course.common.archives import entry
 from minibert_course.common.files import bundled, course_file, read_notebook, require_notebook
 from minibert_course.common.syllabus import LOG, Work, units
-from minibert_course.logs.completeness import LogReport
 from minibert_course.logs.notebook_answers import open_log, reading_of
+from minibert_course.logs.report import LogReport
 from minibert_course.logs.source_notebook import quality_points
 
 

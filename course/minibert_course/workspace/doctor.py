@@ -107,6 +107,7 @@ def _models() -> Iterator[Observation]:
 
     from minibert.checkpoints.loading import load
     from minibert.checkpoints.sources import WEIGHTS, course_checkpoints, mirrored
+    from minibert_course.data import sentence_encoder
     from minibert_course.data.downloads import MODEL_MB
 
     if not course_checkpoints():
@@ -125,5 +126,9 @@ def _models() -> Iterator[Observation]:
                 f"{name} ({size} MB) is not downloaded. A lesson downloads it, or uses a course "
                 "checkpoint with no network. `minibert fetch` gets it now.",
             )
+    if sentence_encoder.folder():
+        yield Observation("ok", "The sentence encoder, for logs and questions, is downloaded.")
+    else:
+        yield Observation("note", sentence_encoder.MISSING)
     if my_model():
         yield Observation("ok", "Your own model is in models/my-bert.")

@@ -21,10 +21,11 @@ from minibert_course.autograde.student_version import silent_log, without_output
 from minibert_course.common.files import notebook_bytes, read_notebook
 from minibert_course.common.syllabus import Work
 from minibert_course.common.transaction import transaction
-from minibert_course.logs.completeness import LogReport
+from minibert_course.logs.report import LogReport
 from minibert_course.workspace.checking import check_notebook
 from minibert_course.workspace.front_end import current_file
 from minibert_course.workspace.ledger import wording
+from minibert_course.workspace.pointers import log_receipt
 
 NOT_ON_DISK = (
     "<p><b>Nothing has been handed in yet.</b> This cell cannot reach the notebook's file, as "
@@ -36,7 +37,7 @@ NOT_ON_DISK = (
 # A receipt is saved with the notebook, and outlives its truth. So its link is hidden unless
 # front_end.js is watching for edits. A link to the path would open the file, not download it.
 RECEIPT = (
-    '<div class="{token}"><pre style="white-space: pre-wrap">{report}</pre><p>{next_step}</p>'
+    '<div class="{token}">{report}<p>{next_step}</p>'
     "<p>That is the notebook as it was last saved at {when}. After any change, run this cell "
     'again.</p><p class="hand-in-link" style="display: none"><a download="{name}" '
     'href="data:application/x-ipynb+json;base64,{content}"><b>Download {name}</b></a></p>'
@@ -88,9 +89,10 @@ def from_notebook(unit: Work) -> str:
     print(f"Checking {notebook.name} from a clean start...", flush=True)
     when = time.strftime("%H:%M on %Y-%m-%d", time.localtime(notebook.stat().st_mtime))
     receipt = submit(notebook, unit, workspace.folder("hand_in"))
+    plain = f'<pre style="white-space: pre-wrap">{html.escape(str(receipt.report))}</pre>'
     return RECEIPT.format(
         token=token,
-        report=html.escape(str(receipt.report)),
+        report=log_receipt(receipt.report) if isinstance(receipt.report, LogReport) else plain,
         next_step=html.escape(receipt.next_step),
         when=when,
         name=html.escape(receipt.file.name),

@@ -4,7 +4,6 @@ import html
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from urllib.parse import quote
 
 from IPython.display import HTML
 
@@ -12,11 +11,12 @@ from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.common.files import read_notebook
 from minibert_course.common.pages import table
-from minibert_course.common.syllabus import LOG, Unit, Work, find_unit, units
+from minibert_course.common.syllabus import LOG, Unit, Work, units
 from minibert_course.logs.parsed_log import ParsedLog
-from minibert_course.logs.pointers import UNANSWERED, Pointer, for_question, for_term
+from minibert_course.logs.report import LogReport
 from minibert_course.workspace import own_logs
 from minibert_course.workspace.ledger import wording
+from minibert_course.workspace.pointers import link, pointers_table
 
 NOT_BEGUN = "not begun"
 
@@ -50,7 +50,7 @@ class _View:
         if isinstance(subject, Work) and workspace.awaited(self.root, subject):
             return "not released yet"
         try:
-            return self._link(path, describe(subject))
+            return link(path, describe(subject))
         except MinibertError as error:  # one damaged notebook must not hide the rest
             return html.escape(str(error))
 
@@ -91,37 +91,11 @@ class _View:
             still = reading.open_questions
             count = f"{len(still)} of {len(reading.questions)} questions still open"
             yield f"<h4>{html.escape(name)}: {count}</h4>"
-            rows = [[html.escape(q.sentence), self._pointers(for_question(q))] for q in still]
-            yield table(["you asked", "where to look"], rows) if rows else ""
-            rows = [
-                [html.escape(term), html.escape(for_term(term).says), self._place(for_term(term))]
-                for term in reading.terms
-            ]
-            rows += [
-                [html.escape(text), "Not in the glossary.", ""] for text in reading.other_confusions
-            ]
-            if rows:
-                yield f"<details><summary>{len(rows)} confusion(s)</summary>"
-                yield table(["term", "meaning", "where to look"], rows) + "</details>"
-
-    def _pointers(self, pointers: list[Pointer]) -> str:
-        return "<br>".join(map(self._place, pointers)) or UNANSWERED
-
-    def _place(self, pointer: Pointer) -> str:
-        unit = find_unit(pointer.entry.unit)
-        if not unit.lesson and workspace.awaited(self.root, unit):
-            return html.escape(pointer.entry.place)
-        if not unit.lesson:
-            return self._link(unit.assignment, pointer.entry.place)
-        return self._link(unit.lesson, pointer.entry.place, pointer.entry.heading)
-
-    def _link(self, path: Path, text: str, heading: str = "") -> str:
-        """Relative to the notebook that shows it. JupyterLab names a heading by its words."""
-        up = "../" * len(Path.cwd().resolve().parts[len(self.root.parts) :])
-        anchor = f"#{heading.replace(' ', '-')}" * bool(heading)
-        return (
-            f'<a href="{html.escape(up + quote(path.as_posix()) + anchor)}">{html.escape(text)}</a>'
-        )
+            pointers = LogReport(reading).pointers()
+            yield pointers_table({it.sentence: pointers[it.sentence] for it in still})
+            if unclear := {it: pointers[it] for it in reading.confusions}:
+                yield f"<details><summary>{len(unclear)} confusion(s)</summary>"
+                yield f"{pointers_table(unclear)}</details>"
 
     def _ready(self, work: Work) -> str:
         """The file to hand in is set against the copy that was worked on last."""

@@ -1,11 +1,13 @@
 """A class's logs on one page, from which to plan a seminar."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
+
+import numpy as np
 
 from minibert.data.tables import fold
 from minibert.errors import MinibertError
@@ -15,17 +17,18 @@ from minibert_course.classroom.results import handed_in
 from minibert_course.classroom.students import Person, Students
 from minibert_course.common.pages import Bar, Cell, PageSection, Quotes, page
 from minibert_course.common.syllabus import LOG, Work
+from minibert_course.data import sentence_encoder
 from minibert_course.logs.cards import PredictionPrompt
 from minibert_course.logs.notebook_answers import reading_of
 from minibert_course.logs.parsed_log import ParsedLog
-from minibert_course.logs.parsing.glossary import glossary, terms_in
 from minibert_course.logs.parsing.guesses import TIE, Guess
-from minibert_course.logs.pointers import for_question
 from minibert_course.logs.predictions import outcome, recorded_claims
+from minibert_course.logs.search import for_question, for_term
 from minibert_course.logs.source_notebook import log_of
 
 MOST_ROWS = 10  # in one table; the rest are gathered under it
 LONGEST_QUOTE = 400  # characters
+SAME_QUESTION = 0.6  # the cosine from which two questions share a row
 
 Said = list[tuple[str, str]]  # a student's id, and their words
 
@@ -43,9 +46,7 @@ class Logs:
         """The commonest first, and then by the alphabet: the roster's order would tell who."""
         who = defaultdict(list)
         for student, text in said:
-            text = (
-                " ".join(text.split()) if self.names else self._unnamed(text[: 2 * LONGEST_QUOTE])
-            )
+            text = " ".join(text.split()) if self.names else self.unnamed(text[: 2 * LONGEST_QUOTE])
             who[text[:LONGEST_QUOTE] + "…" * (len(text) > LONGEST_QUOTE)].append(student)
         texts = sorted(who, key=lambda text: (-len(who[text]), text.lower()))
         return Quotes([f"{text}{self._signature(who[text])}".strip() for text in texts])
@@ -63,7 +64,7 @@ class Logs:
         long_ids = {key for key in ids if len(key) > 3 + key.isdigit()}
         return long_ids.union(*(p.spellings for p in people if p.first and p.last))
 
-    def _unnamed(self, text: str) -> str:
+    def unnamed(self, text: str) -> str:
         words, kept = text.split(), []
         while words:
             runs = (n for n in (4, 3, 2, 1) if fold(_bare(" ".join(words[:n]))) in self._known_as)
@@ -107,7 +108,7 @@ def write_digest(classroom: Classroom, work: Work, *, names: bool) -> list[str]:
 def _confusions(logs: Logs) -> Iterator[PageSection]:
     ranked = _ranked((t, s, "") for s, reading in logs.readings.items() for t in reading.terms)
     rows: list[list[Cell]] = [
-        [term, logs.share(said), glossary()[term].place, *[logs.quotes(said)] * logs.names]
+        [term, logs.share(said), for_term(term).place, *[logs.quotes(said)] * logs.names]
         for term, said in ranked[:MOST_ROWS]
     ]
     columns = ["Term", "Students", "Shown in", *["Who"] * logs.names]
@@ -120,26 +121,37 @@ def _confusions(logs: Logs) -> Iterator[PageSection]:
 
 
 def _questions(logs: Logs) -> Iterator[PageSection]:
-    asked = [(s, q) for s, reading in logs.readings.items() for q in reading.open_questions]
-    answered = _ranked(
-        (f"{p.about}\nSee {p.entry.place}", s, q.sentence)
-        for s, q in asked
-        for p in for_question(q)
-    )
+    asked = [(s, q.sentence) for s, it in logs.readings.items() for q in it.open_questions]
+    typical = _typical(sorted({text for _, text in asked}))
+    answered, unanswered = [], []
+    for question, said in _ranked((typical[text], student, text) for student, text in asked):
+        topic = logs.unnamed(question[:LONGEST_QUOTE])
+        if pointers := for_question(question):
+            answered.append((f"{topic}\nSee {pointers[0].place}", said))
+        else:
+            unanswered.append((topic, said))
     yield _topics(logs, "Questions that the course answers", answered)
-    rest = [(s, q.sentence, terms_in(q.sentence)) for s, q in asked if not for_question(q)]
-    mentions = Counter(term for _, _, terms in rest for term in terms)
-    by_term = _ranked(
-        (max(terms, key=mentions.__getitem__), s, text) for s, text, terms in rest if terms
-    )
-    others = [(student, text) for student, text, terms in rest if not terms]
-    yield _topics(logs, "Questions that it does not, by a term that they mention", by_term, others)
+    yield _topics(logs, "Questions that it does not", unanswered)
 
 
-def _topics(
-    logs: Logs, heading: str, ranked: list[tuple[str, Said]], others: Iterable[tuple[str, str]] = ()
-) -> PageSection:
-    rest = [*others, *(it for _, said in ranked[MOST_ROWS:] for it in said)]
+def _typical(questions: list[str]) -> dict[str, str]:
+    """For each question, the one that stands for all of like meaning. Crowds are taken first."""
+    if not sentence_encoder.folder():
+        leads = {it: next((p.place for p in for_question(it)), it) for it in questions}
+        first = {lead: question for question, lead in reversed(leads.items())}
+        return {question: first[lead] for question, lead in leads.items()}
+    vectors, typical = sentence_encoder.embed(questions), {}
+    alike = vectors @ vectors.T >= SAME_QUESTION
+    for n in np.argsort(-alike.sum(axis=1), kind="stable"):
+        if questions[n] not in typical:
+            typical = {
+                questions[other]: questions[n] for other in np.flatnonzero(alike[n])
+            } | typical
+    return typical
+
+
+def _topics(logs: Logs, heading: str, ranked: list[tuple[str, Said]]) -> PageSection:
+    rest = [it for _, said in ranked[MOST_ROWS:] for it in said]
     groups = ranked[:MOST_ROWS] + [("Everything else", rest)] * bool(rest)
     rows: list[list[Cell]] = [[name, logs.share(said), logs.quotes(said)] for name, said in groups]
     return PageSection(heading, columns=["Topic", "Students", "In their words"], rows=rows)

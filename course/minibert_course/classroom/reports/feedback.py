@@ -20,7 +20,7 @@ def write_feedback(unit_marks: UnitMarks) -> list[str]:
     from_lms = any(mark.arrival.lms for mark in unit_marks.by_student.values())
     pages, notes = {}, []
     for student, mark in unit_marks.by_student.items():
-        content = _page(unit, mark, unit_marks.points)
+        content = _page(unit, mark, unit_marks.points, unit_marks.assignment.titles)
         folder = classroom.folder("feedback", unit, student)
         classroom.changes.write(folder / f"{unit}.html", content)
         classroom.changes.remove(folder / RESULT)  # nbgrader's own feedback once put it here
@@ -36,7 +36,7 @@ def write_feedback(unit_marks: UnitMarks) -> list[str]:
     return [*notes, f"The pages are in {classroom.step('feedback')}, and zipped in {path}"]
 
 
-def _page(unit: str, mark: StudentMark, points: float) -> bytes:
+def _page(unit: str, mark: StudentMark, points: float, titles: dict[str, str]) -> bytes:
     title = f"{unit}: feedback for {mark.student.name or mark.student.id}"
     if mark.status in NO_MARK:
         return page(title, NO_MARK[mark.status])
@@ -54,13 +54,22 @@ def _page(unit: str, mark: StudentMark, points: float) -> bytes:
         PageSection(
             "Exercises",
             columns=["Exercise", "Points", "What the checks found", "Your marker's comment"],
-            rows=[[it.exercise, _points(it), _finding(it), it.comment] for it in mark.lines],
+            rows=[
+                [titles.get(it.exercise, it.exercise), _points(it), _finding(it), it.comment]
+                for it in mark.lines
+            ],
         ),
     ]
-    if repairs := mark.result.repairs:
+    if repairs := [_titled(repair, titles) for repair in mark.result.repairs]:
         why = "These were put right before grading, and cost you nothing."
         sections.append(PageSection("Repairs to your notebook", paragraphs=[why], items=repairs))
     return page(title, lead, *sections)
+
+
+def _titled(repair: str, titles: dict[str, str]) -> str:
+    """A repair begins with the grade id of its cell."""
+    name, _, rest = repair.partition(" ")
+    return f"{titles.get(name, name)} {rest}"
 
 
 def _points(line: Line) -> str:

@@ -1,4 +1,4 @@
-"""The text of a log that was kept as plain text, Markdown or Word."""
+"""The text of a log that was kept as plain text, Markdown, Word, PDF or HTML."""
 
 import html
 import io
@@ -14,22 +14,22 @@ from minibert_course.common.archives import Entry
 LARGEST_MB = 20  # a Word file may hold pictures
 LONGEST_LOG = 100_000  # characters
 MOST_LINES = 2_000  # that hold text; each cell of a table is one
+MOST_PAGES = 50
 LARGEST_TEXT_MB = 5  # of a text file, or of the XML in a Word file
-SUFFIXES = re.compile(r"\.(txt|md|markdown|docx)$", re.IGNORECASE)
-OTHER_FORMATS = (b"%PDF", b"{\\rtf", b"\xd0\xcf\x11\xe0")
+SUFFIXES = re.compile(r"\.(txt|md|markdown|docx|pdf|html?)$", re.IGNORECASE)
+KINDS = "Word (.docx), PDF, HTML, Markdown or plain text"
+OTHER_FORMATS = (b"{\\rtf", b"\xd0\xcf\x11\xe0")
 
 
 def read_text(file: Entry) -> str:
     _require(file.size <= LARGEST_MB * 10**6, file.name, f"{LARGEST_MB} MB")
     content = file.read()
-    if content.startswith(b"PK\x03\x04"):
-        text = _word(file.name, content)
-    else:
-        _require(len(content) <= LARGEST_TEXT_MB * 10**6, file.name, f"{LONGEST_LOG:,} characters")
-        if content.startswith(OTHER_FORMATS):
-            raise _unreadable(file.name)
-        with open_text(io.BytesIO(content), file.name) as plain:
-            text = plain.read()
+    try:
+        text = {b"PK\x03\x04": _word, b"%PDF": _pdf}.get(content[:4], _plain)(file.name, content)
+    except MinibertError:
+        raise
+    except Exception as error:  # a damaged file can fail anywhere in these libraries
+        raise MinibertError(f"{file.name} cannot be read. Save it as {KINDS}.") from error
     require_length(file.name, text)
     return "\n".join(line.rstrip() for line in text.splitlines())
 
@@ -40,22 +40,40 @@ def require_length(name: str, text: str) -> None:
     _require(lines <= MOST_LINES, name, f"{MOST_LINES:,} lines")
 
 
+def _plain(name: str, content: bytes) -> str:
+    _require(len(content) <= LARGEST_TEXT_MB * 10**6, name, f"{LONGEST_LOG:,} characters")
+    if content.startswith(OTHER_FORMATS):
+        raise ValueError
+    with open_text(io.BytesIO(content), name) as plain:
+        return _html(plain.read()) if name.lower().endswith((".html", ".htm")) else plain.read()
+
+
+def _html(page: str) -> str:
+    from markdownify import markdownify
+
+    return markdownify(page, heading_style="atx", escape_asterisks=False, escape_underscores=False)
+
+
+def _pdf(name: str, content: bytes) -> str:
+    from pypdf import PdfReader
+
+    pages = PdfReader(io.BytesIO(content)).pages
+    _require(len(pages) <= MOST_PAGES, name, f"{MOST_PAGES} pages")
+    if not (text := "\n".join(page.extract_text() for page in pages)).strip():
+        raise MinibertError(f"{name} holds pictures, but no text. Is it a scan?")
+    return text
+
+
 def _word(name: str, content: bytes) -> str:
     from docx2python import docx2python
     from docx2python.iterators import iter_paragraphs
 
-    try:
-        xml = _xml_of(name, content)
-        with docx2python(xml, html=True, duplicate_merged_cells=False) as document:
-            # The margins come first: after the body they would pass for its last answer.
-            order = ("header", "footer", "footnotes", "endnotes", "body")
-            parts = (iter_paragraphs(getattr(document, f"{part}_pars")) for part in order)
-            lines = [comment[-1] for comment in document.comments]
-            lines += [_as_markdown(paragraph) for part in parts for paragraph in part]
-    except MinibertError:
-        raise
-    except Exception as error:  # a damaged file can fail anywhere in the zip and XML libraries
-        raise _unreadable(name) from error
+    with docx2python(_xml_of(name, content), html=True, duplicate_merged_cells=False) as document:
+        # The margins come first: after the body they would pass for its last answer.
+        order = ("header", "footer", "footnotes", "endnotes", "body")
+        parts = (iter_paragraphs(getattr(document, f"{part}_pars")) for part in order)
+        lines = [comment[-1] for comment in document.comments]
+        lines += [_as_markdown(paragraph) for part in parts for paragraph in part]
     text = re.sub(
         r"----(?:Image alt text---->[^<]*<----)?media/\S*?----", "[picture]", "\n".join(lines)
     )
@@ -94,7 +112,3 @@ def _as_markdown(paragraph: Any) -> str:
 def _require(within: bool, name: str, limit: str) -> None:
     if not within:
         raise MinibertError(f"{name} is over the limit of {limit} for a log.")
-
-
-def _unreadable(name: str) -> MinibertError:
-    return MinibertError(f"{name} cannot be read. Save it as Word (.docx), Markdown or plain text.")

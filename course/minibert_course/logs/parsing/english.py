@@ -1,10 +1,11 @@
-"""How instructors, students and papers put things.
+"""Who speaks in a sentence, and whether it asks. An encoder knows topics, but is weak at this.
 
-Each pattern is for the output of `phrases.plain`: lower-case words, no punctuation, and "do not"
-for "don't". Alternatives are parted by semicolons, and "..." stands for up to three words.
+Each pattern is for the output of `plain`. Alternatives are parted by semicolons, and "..." stands
+for up to three words.
 """
 
 import re
+from functools import lru_cache
 
 
 def either(alternatives: str) -> str:
@@ -12,118 +13,98 @@ def either(alternatives: str) -> str:
     return rf"\b(?:{'|'.join(listed)})\b".replace("... ", r"(?:\w+ ){0,3}?")
 
 
-# The instructor. "Use", "train" and the like are left out, since they also begin answers.
-ORDER = r"(?:(?:please|now|then|next|first|finally|and|only|also|briefly|just) )*" + either(r"""
-    read; re ?read; study; skim; scan; glance; (?:leaf|flip|page|work) through; consult; examine
-    inspect; refine; suggest; lay out; poke; be suspicious; wrap up; tick; evaluate; assess
-    look (?:at|over|through|only|back); turn; go (?:on|back|to|into|through); jump; skip; move on
-    start (?:with|by); begin; return; revisit; finish; check; consider; think; reflect; imagine
-    describe; explain; summari[sz]e; sum up; boil; list; name; write; state; restate; give; say
-    tell; note down; jot; record; copy out; set out; sketch; outline; formulate; discuss; report
-    mention; include; indicate; identify; point (?:to|out); comment on; walk (?:me|us|through)
-    mark (?:what|any|every|each|the|important); highlight; underline; circle; rank; sharpen
-    guess; form an?; make an? (?:guess|prediction|list|note); decide; judge; ask; answer; bring
-    be (?:aware|specific|honest|brief); bear in mind; keep (?:in mind|reading|going|it); focus
-    remember (?:that|the); make sure; do not (?:stop|worry|copy|look|read|exceed); aim for; try to
-    enumerate; annotate; note any; address; propose; offer; sum (?:it|the paper) up
-    suppose that; close each; submit; upload; hand in; feel free
-    in (?:one|two|three|a|\d+|your own|no more|at most) ... (?:sentences?|lines?|words)
+NEGATION = r"\b(?:(do|does|did|is|are|was|were|could|would|should|have|has)n'?t|can'?(?:no)?t)\b"
+QUOTATION = re.compile(r"(?<!\w)[\"“](?=\S)[^\"“”]{40,2000}[\"”]")  # a shorter one is a term
+COMMON_WORDS = either("the; of; to; and; is; it; that; for; with; they; are; by; from; not")
+# "Use", "train" and the like are left out, since they also begin answers.
+ORDER = r"(?:(?:please|now|then|next|first|finally|and|also|briefly) )*" + either(r"""
+    (?:re ?)?read; study; skim; scan; glance; consult; examine; evaluate; assess; look (?:at|over)
+    go (?:on|back|to|through); jump; start (?:with|by); begin; return; revisit; check; consider
+    describe; explain; summari[sz]e; sum (?:\w+ ){0,2}up; list; name; write; (?:re)?state; give; say
+    tell; note down; record; sketch; outline; discuss; report; mention; identify; comment on; rank
+    mark (?:what|any|each|the); decide; judge; answer (?:the|each|in); enumerate; suggest; turn
+    submit; walk (?:me|us); in (?:one|two|three|\d+|your own) ... (?:sentences?|lines?|words)
 """)
-LEAD_IN = either("from; using; after; before; without; based; in; for; on; with; having; once; if")
-ABOUT_THE_ANSWER = either(r"""
-    nothing (?:to write|in writing|to hand in); no ... (?:needed|expected|required); will do$
-    is (?:fine|enough|plenty)$; at least (?:one|two|three|\d)$; fine to be wrong
-    (?:sentences|words|lines|bullets) (?:max|at most)
-""")
-PREDICTIONS = either("(?:my )?predictions$")
-PART = either(r"""
-    (?:part|pass|round) (?:\d|one|two|ii?); section [ab]; (?:first|second|1st|2nd) (?:pass|read\w*)
-""")
-PLACEHOLDER = either(r"""
-    ... (?:answer|response|text) (?:goes )?here; (?:type|write|insert) here; leave blank.{0,20}
-    to ?do\b.{0,40}; tb[adc]; n a; x+; wip; blank; coming soon; not ... yet; answer; nbsp
-    (?:fill (?:in )?)?later; (?:ran )?(?:out of|no) time.{0,20}; skip(?:ped)?(?: this| it)?
-    (?:i )?(?:will|ll|to) (?:do|fill|add|finish|come back)\b.{0,30}
-""")
-
-# The paper.
 AUTHORS = either(r"""
-    we (?:\w+ )?(?:propose|introduce|present|show|demonstrate|find|found|observe|argue|report)
-    we (?:\w+ )?(?:hypothesi[sz]e|evaluate|investigate|employ|refer|denote|leave|ask|believe)
-    we (?:conjecture|suspect|suggest|contend); in this work; et al (?:19|20)\d\d
-    our (?:model|method|approach|result|experiment|work|analysis|finding|system|contribution)s?
+    we (?:\w+ )?(?:propose|introduce|present|show|demonstrate|find|found|observe|argue|report|ask)
+    we (?:\w+ )?(?:hypothesi[sz]e|evaluate|investigate|leave|believe|conjecture); in this work
+    our (?:model|method|approach|result|experiment|work|analysis|finding)s?
 """)
 RETOLD = either(r"""
-    (?:it|they|paper|authors|work|study) (?:\w+ )?(?:asks?|wonders?|tests?|want\w* to know)
-    (?:research|their|its|central|main|paper s) questions?; let s (?:find out|see)
-    the questions? (?:is|are)
+    (?:it|they|paper|authors?|work|study) (?:\w+ )?(?:ask(?:s|ed)?|wonders?|poses?|want\w* to know)
+    (?:research|their|its|central|main|key|paper s) questions?; the questions? (?:is|are|was)
 """)
-
-# The student.
 QUESTION_WORD = either("how; why; where; what; whether; which; when; who")
 AUXILIARY = either("is; are; was; were; do; does; did; can; could; would; should; will; has; have")
-NOT = either("not; never; nowhere; hardly")
-NOT_GRASPED = either(rf"""
-    {NOT} ... (?:underst(?:and|ood|anding)|get(?! through| to| round)|seen?|follow|know|grasp|tell)
-    {NOT} ... (?:sure|certain|clear|obvious|familiar|heard|come across|(?:work|figure|make)\w* out)
-    (?:hard|difficult|struggl\w+|fail\w*|trouble|unable) ... (?:see|understand|tell|follow)(?:ing)?
-    (?:hard|difficult|struggl\w+|trouble) ... (?:grasp|picture|imagine|(?:work|figure)\w* out)
-    no (?:idea|clue); unclear; unsure; confus(?:ed|es me); puzzle(?:d|s me); idk; dunno
-    lost (?:at|on|me|about|as); got lost; stuck on; need to look up
-    (?:fuzzy|hazy|shaky|vague) (?:on|about); wrap my head around
+NOT_GRASPED = either(r"""
+    (?:not|never|hardly) ... (?:und\w+st(?:and|ood)|get(?! through| to)|seen?|follow|know|grasp)
+    (?:not|never) ... (?:sure|clear|familiar|heard|tell|picture|(?:work|figure|make)\w* out)
+    (?:hard|difficult|struggl\w+|trouble) ... (?:see|understand|tell|follow|grasp)(?:ing)?
+    no (?:idea|clue); unclear; unsure; confused; puzzled; idk; lost (?:at|on); stuck on; hazy on
 """)
-NOT_TOLD = either(rf"""
-    {NOT} ... (?:say|said|explain|tell|mention|justif|state|discuss|find|found)\w*
+NAMED_BEFORE = either(r"""
+    (?:is|are|was|were|remains?) ... (?:unclear|not clear|a mystery|beyond me|confusing|new to me)
+    over my head; (?:lost|escapes|confuse[sd]|puzzles|threw) me; which i ... (?:not|never) \w+
 """)
 CURIOUS = either(r"""
-    wonder(?:ing|ed)?; curious; ask myself; (?:bugs|bothers|nags|nagging|bugging) me
-    (?:my|open) ... question is
-    (?:like|love|want|interested|interesting) to (?:know|see|understand|hear|(?:find|work) out)
+    wonder\w*; curious; ask myself; (?:nags|bugs|bothers) ... me; my ... question is; mystery
+    (?:like|love|want) to (?:know|see|ask); (?:not|never) (?:say|said|explain|justif)\w*
 """)
-WHAT = either(f"{QUESTION_WORD}; if; the (?:point|reason|purpose|need)")
-INDIRECT = either(rf"""
-    (?:{NOT_GRASPED}|{NOT_TOLD}|{CURIOUS}) (?:\w+ )?... {WHAT}; (?:i|m|am) {CURIOUS} about
-""")
-DIRECT = r"(?:(?:but|and|so|also|then|still|ok) )*" + either(rf"""
-    why not; how come; what if; what happens (?:if|when); {AUXILIARY} not the
-    (?:why|how|where|what)(?: exactly| on earth| many \w+| much)? {AUXILIARY}
-    (?!do (?:it|this|that)){AUXILIARY}(?: not)? (?:it|this|that|there|they|we|anyone)(?= )
-    so (?:does|do|did) (?!not)\w+
-""")
-ONLY_A_WORD = either(r"""
+INDIRECT = either(rf"(?:{NOT_GRASPED}|{CURIOUS}) (?:\w+ )?... (?:{QUESTION_WORD}|if)")
+# No open question: "I do not know what BLEU is" is a confusion, and "I wondered, but..." is over.
+NO_QUESTION = either(r"""
     (?:know|idea|clue|sure|underst\w+|hazy on) what \w+ ... (?:is|are|means?|measures)(?! for)
-    (?:know|idea|clue|sure|underst\w+) what is ... \w+$
+    (?:wondered|at first) .* but
 """)
-NO_SUBJECT = either("it; is; s; was; still; but; and; also; am; do; a; bit; really; just; can")
-NAMED_BEFORE = either(r"""
-    (?:is|are|was|were|remains?|stays?) ... (?:unclear|not clear|a mystery|beyond me|confusing)
-    (?:is|are|was|were) ... (?:new|unknown|unfamiliar|foreign|opaque|greek) (?:\w+ )?to me
-    over my head
-    (?:lost|escapes|confuse[sd]|threw) me; (?:means?|meant) nothing to me
-    (?:which|(?<!admit )(?<!say )(?<!is )that) i ... not ... (?:know|understand|familiar|get)
-    which i ... never (?:seen|heard|met|underst\w+)
-""")
-GRASPED = either(r"""
-    already; no problem; makes? sense; clicked; (?:fine|comfortable|ok|okay) with
-    i (?:do )?(?:know|knew|understand|understood|studied|covered|get)
+UNDERSTOOD = either(r"""
+    already; makes? sense; clicked; i (?:do )?(?:know|knew|understand|understood|get)
     (?:is|are|was|were) (?:\w+ )?(?:fine|ok|okay|clear|easy|familiar)
 """)
-REPLY = either(r"""
-    because; yes; no(?! idea| clue); nope; not really; simple; easy; well; by \w+ing; turns out; you
+PLACEHOLDER = either(r"""
+    ... (?:answer|response|text) (?:goes )?here; (?:type|write|insert) here; lorem ipsum.*; \d
+    todo\b.{0,40}; to do(?: later)?; tb[adc]; n a; wip; coming soon; not ... yet; answer; nbsp
+    (?:fill ... )?later; (?:ran )?(?:out of|no) time.{0,20}; skip(?:ped)?(?: this| it)?; pass
+    (?:i )?(?:will|ll) (?:do|fill|add|finish|come back)\b.{0,30}; (?:leave )?blank(?: if .*)?
+    insert .* here; .* here to enter text; (?:line|page|model|step) \d(?: of \d)?; x 10; link url
+    b tie(?: by)?(?: \w+){0,3}; idk; dunno; no (?:idea|clue); (?:i )?do not know; not sure
 """)
-SETTLED = either(r"""
-    (?:wondered|was \w* ?asking|at first|initially) .* but .* (?:cleared|answer|explain|turns)\w*
-    never mind; nvm; oh wait
-""")
-SETTLES = either("answered; solved; settled; resolved")
+JUNK_WORD = re.compile(r"asd|sdf|qwer|zxc|jkl|hjk|^(?:x+|([a-z])\1\1+|blah?|foo|test|ツ)$")
 
-# A prediction. These see punctuation too.
-EVEN = either(r"tied?; draw; (?:the |about )?same; equal(?:ly)?; no (?:\w+ )?difference; neither")
-WINS = either("wins?; beats?; better; ahead; best; over; outperforms?")
-LOSES = either("worse; loses?; behind; hurts?; beaten; fails?")
-HEDGED = either(r"not; cannot; \w+n['’]t; no(?! difference); never; doubt; unlikely; or; if")
-NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
-MISTYPED = frozenset(
-    ["understand", "wonder", "wondering", "whether", "confused", "unclear", "curious"]
-)
+@lru_cache(maxsize=4096)
+def plain(text: str) -> str:
+    """Lower-case words with no punctuation, and "do not" for "don't"."""
+    text = re.sub(r"(?<=[a-z]{2})- (?!(?:and|or|to) )(?=[a-z]{2})", "", text)  # a PDF's line break
+    text = re.sub(NEGATION, lambda it: f"{it[1] or 'can'} not", text.lower().replace("’", "'"))
+    return " ".join(re.findall(r"[^\W_]+", text))
+
+
+def says(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, plain(QUOTATION.sub("", text))))
+
+
+def says_i(text: str) -> bool:
+    own = QUOTATION.sub("", text)
+    return bool(re.search(r"\b(?:[Ii](?![.)\w-])|[Ii]m|[Ii]dk|[Mm]y|me)(?=[\s'’,.?]|$)", own))
+
+
+def asks(text: str) -> bool:
+    return text.rstrip("\"'”’)!~✓✔✅ ").endswith("?")
+
+
+def instructs(text: str) -> bool:
+    """As "Tell me what you think" does, and "Read it twice, I am lost" does not."""
+    clauses = (text, text.partition(", ")[2] * says(r"^(?:\w+ing|from|after|before|on)\b", text))
+    orders = any(says(f"^{ORDER} \\w+ \\w", clause) for clause in clauses)
+    addresses = says(r"\byour?\b", text) and (asks(text) or text.endswith(":"))
+    return (orders or addresses) and not re.search(r"\b[Ii](?![.)\w-])", text)
+
+
+def is_placeholder(text: str) -> bool:
+    said = re.sub(r"^(?:a|ans|answer|my answer|response)\b ?", "", plain(text))
+    return all(map(JUNK_WORD.search, said.split())) or bool(re.fullmatch(PLACEHOLDER, said))
+
+
+def is_english(text: str) -> bool:
+    """Even terse notes have one of these words in a hundred characters."""
+    return 100 * len(re.findall(COMMON_WORDS, plain(text))) >= len(plain(text))

@@ -1,129 +1,127 @@
-"""A student's own questions, with or without a question mark."""
+"""A student's own questions, with or without a question mark, and what confused them."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import takewhile
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from minibert_course.logs.parsing import authorship, english
-from minibert_course.logs.parsing.glossary import KnownQuestion, known_question, terms_asked_about
+from minibert_course.logs.parsing import english
+from minibert_course.logs.parsing.english import asks, says, says_i
+from minibert_course.logs.parsing.glossary import terms_asked_about, terms_in
 from minibert_course.logs.parsing.layout import LogSentence, Paragraph
-from minibert_course.logs.parsing.phrases import STOP_WORDS, plain
-from minibert_course.logs.parsing.sections import INVITING, Section
+from minibert_course.logs.parsing.sections import Section
 
-NEAR = 6  # sentences that can show a question to be rhetorical
+INVITING = ("questions", "confusions")  # the kinds of prompt under which a student asks
 CLOSED_AFTER = re.compile(
     r"(?i)\W*(?:(?:answer|answered|resolved|closed|settled|solved)(?: ?[:)\]]|\.?$| in\b| by\b)"
-    r"|a:|because\b)|[✓✔✅]"
+    r"|a:|because\b|never ?mind)|[✓✔✅]"
 )
-CLOSED_WITHIN = re.compile(r"(?i)[✓✔✅]|[(\[](?:answered|resolved)")
-TITLE = re.compile(
-    r"Read more\b|(?:^|[,:] )(?:(?:[A-Z]\S*|an?|the|of|in|for|to|and) ){4,}[A-Z]\S*$"
-)
-ORDINALS = ("first", "second", "third", "fourth", "fifth")
+CLOSED_WITHIN = re.compile(r"(?i)[✓✔✅]|[(\[](?:answered|resolved|x\])")
+CLAUSES = re.compile(r"(?i);|,? \b(?:but|although|though|whereas|while|so|because)\b")
+NO_SUBJECT = r"(?:(?:it|is|s|was|still|but|and|also|am|do|can|a|bit|really|just) )*"
+DIRECT = rf"^(?:also |but )?(?:why|how|where|what)(?: many \w+| much)? {english.AUXILIARY} "
 
 
 @dataclass(frozen=True)
 class Question:
     sentence: str
-    known: KnownQuestion | None
-    terms: list[str]  # whose meaning it asks for
     closed: bool
 
 
-def questions_of(sections: Sequence[Section]) -> list[Question]:
-    """A question is closed too if a later section names it as answered."""
-    found: dict[str, Question] = {}
-    listed: list[str] = []  # under the last prompt that asked for questions
-    for section in sections:
-        for sentence in section.sentences:
-            if settled := _settled_by(plain(sentence.text), list(found), listed):
-                found[settled] = replace(found[settled], closed=True)
-        asked = {question.sentence: question for question in questions_in(section)}
-        found |= asked
-        listed = list(asked) if section.kind == "questions" else listed
-    return list(found.values())
-
-
 def questions_in(section: Section) -> Iterator[Question]:
-    everything = [(p, n) for p in section.paragraphs for n in range(len(p.sentences))]
-    following = [*(sentence.text for sentence in section.sentences[1:]), ""]
-    for (paragraph, n), after in zip(everything, following, strict=False):
-        sentence = paragraph.sentences[n]
-        listed = n == 0 and section.kind == "questions"
-        if sentence in section.pasted or not is_question(sentence.text, listed=listed):
+    everything = list(_students_own(section))
+    for n, (paragraph, sentence) in enumerate(everything):
+        listed = sentence is paragraph.sentences[0] and section.kind in INVITING
+        if not is_question(sentence.text, listed=listed):
             continue
-        own = section.kind in INVITING or authorship.says_i(sentence.text)
-        if not (own or _is_meant(section, paragraph, n, after)):
-            continue
-        text = re.sub(r"^(?:(?i:q|question|answer) ?\d*: |>+ ?)|~~", "", sentence.text)
-        before = paragraph.sentences[n - 1].text if n else ""
-        closed = paragraph.ticked or _is_closed(section, paragraph, sentence, after)
-        yield Question(text, known_question(text, before), terms_asked_about(text), closed)
+        after = [it.text for _, it in everything[n + 1 : n + 2]]
+        indirect = not (asks(sentence.text) or says(english.RETOLD, sentence.text))
+        own = section.kind in INVITING or says_i(sentence.text) or indirect
+        if own or not _is_rhetorical(section, paragraph, sentence, everything[n + 1 :]):
+            struck = section.text.count("~~", paragraph.start, sentence.start + 2) % 2
+            marked = CLOSED_WITHIN.search(paragraph.marker + sentence.text)
+            closed = struck or marked or any(map(CLOSED_AFTER.match, after))
+            text = re.sub(r"^(?:(?i:q|question|a|answer) ?\d*: |>+ ?)|~~", "", sentence.text)
+            yield Question(text, bool(closed))
 
 
 def is_question(text: str, *, listed: bool = False) -> bool:
-    """`listed`: it begins an item under a prompt that asks for questions."""
-    said = plain(re.sub(r", (?:which|where|when|who)\b", ",", authorship.without_passages(text)))
-    if text.rstrip("\"'”’)!~✓✔✅ ").endswith("?"):
-        tag = len(said.split()) < 4 and not re.match(english.QUESTION_WORD, said)  # "Isn't it?"
-        return len(said.split()) > 2 and not tag and not re.fullmatch(r"is not \w+ \w+", said)
-    found = re.search(english.INDIRECT, said)
-    if found and not re.search(english.ONLY_A_WORD, said[found.start() :]):
-        # "The model does not know which word was masked" tells of the model, not of the student.
-        no_subject = not re.sub(english.NO_SUBJECT, "", said[: found.start()]).strip()
-        of_anyone = re.match(f"{english.NOT_TOLD}|curious|wondering|interesting", found[0])
-        return bool(authorship.says_i(text) or no_subject or of_anyone)
-    if re.match(f"{english.QUESTION_WORD} .* {english.NAMED_BEFORE}", said):
+    """`listed`: it begins an item under a prompt that invites questions."""
+    if asks(text):
+        return text.count(" ") > 2 - listed or says(rf"^{english.QUESTION_WORD} \w+ \w", text)
+    # "The model does not know which word was masked" tells of the model, not of the student.
+    subject = "" if says_i(text) else rf"^(?:{NO_SUBJECT}|they |the (?:paper|authors) \w* ?)"
+    indirect = says(subject + english.INDIRECT, text) and not says(english.NO_QUESTION, text)
+    opens = says(rf"^(?:{english.QUESTION_WORD}|{english.AUXILIARY}) \w+ \w", text)
+    unpunctuated = (
+        text[-1].isalnum() and text.count(" ") > 3 and says(DIRECT, text) and "..." not in text
+    )
+    return indirect or unpunctuated or (opens and (listed or says(english.NAMED_BEFORE, text)))
+
+
+def _is_rhetorical(
+    section: Section,
+    paragraph: Paragraph,
+    sentence: LogSentence,
+    later: list[tuple[Paragraph, LogSentence]],
+) -> bool:
+    """A heading, a title, the paper's own question retold, or one that its writer then answers."""
+    before = " ".join(it.text for it in paragraph.sentences if it.start <= sentence.start)
+    lead_in = section.text[: sentence.end].rpartition("\n\n")[2][-300:]
+    if terms_asked_about(sentence.text) and sentence is paragraph.sentences[-1]:
+        return sentence.end <= paragraph.emphasis_end
+    if sentence.end <= paragraph.emphasis_end or says(english.RETOLD, lead_in):
         return True
-    if listed and re.match(rf"(?:{english.WHAT}|{english.AUXILIARY}) \w+ \w+", said):
-        return True
-    unpunctuated = text[-1:].isalnum()
-    clauses = [said, *map(plain, re.split(r"[,:;] ", text)[-1:] * unpunctuated)]
-    return not text.endswith(":") and any(re.match(english.DIRECT, it) for it in clauses)
-
-
-def _is_meant(section: Section, paragraph: Paragraph, n: int, after: str) -> bool:
-    """Not a heading or a title, not rhetorical, and not the paper's own question retold."""
-    texts = [sentence.text for sentence in paragraph.sentences[max(0, n - NEAR) : n + NEAR]]
-    n = min(n, NEAR)
-    leading = list(takewhile(lambda text: text.endswith(("?", ":")), reversed(texts[:n])))
-    reply = plain(next((text for text in texts[n + 1 :] if not text.endswith("?")), ""))
-    around = plain(" ".join([*leading, texts[n]])) + " " + " ".join(reply.split()[:8])
-    if re.search(english.RETOLD, around) or section.kind == "retelling":
-        return bool(terms_asked_about(texts[n])) and not re.search(english.RETOLD, around)
-    if re.search(r"\byourself\b|\byou\b.* paper\b", plain(texts[n])):  # a prompt of no format
+    if says_i(before[-300:]):
         return False
-    if TITLE.search(texts[n]) or re.match(english.REPLY, plain(" ".join(texts[n + 1 : n + 2]))):
-        return False
-    leads_on = re.match(f"so {english.QUESTION_WORD}", plain(texts[n]))
-    if leads_on and reply and "i" not in reply.split():
-        return False
-    return bool(section.prompt) or not _is_heading(paragraph, texts, after)
+    place, reply = next(((p, it.text) for p, it in later if not asks(it.text)), (None, ""))
+    alone = len(paragraph.text) < 50 and not paragraph.marker
+    unsure = says_i(reply) or says(
+        r"\b(?:never|maybe|seems?|sure|ask|(?:paper|they) \w+ not)\b", reply
+    )
+    answered = (place is paragraph or (alone and place)) and not unsure
+    titled = re.search(r"(?:[A-Z]\w+ ){3}(?:\w+ )?[A-Z]\w*\?", sentence.text)
+    return bool(answered or titled or section.kind == "retelling" or says(r"\byou\b", before))
 
 
-def _is_heading(paragraph: Paragraph, texts: Sequence[str], after: str) -> bool:
-    alone = len(texts) == 1 and paragraph.marker == "none" and len(texts[0]) < 50
-    answered = len(after) > 25 and not authorship.asks(after) and not authorship.says_i(after)
-    return paragraph.emphasis_end >= paragraph.end or (alone and answered and texts[0][-1] == "?")
+def confusions_in(section: Section) -> Iterator[tuple[str, bool]]:
+    """Each term, and whether the glossary has it. What it lacks is given as typed."""
+    for paragraph, sentence in _students_own(section):
+        text = english.QUOTATION.sub("", sentence.text)
+        yield from ((term, True) for term in terms_asked_about(text) if is_question(text))
+        for clause in () if asks(text) else CLAUSES.split(text):
+            doubt = says(f"{english.NOT_GRASPED}|{english.NAMED_BEFORE}", clause)
+            if section.kind == "confusions" and not doubt:
+                remark = sentence != paragraph.sentences[0] and clause.count(" ") > 4
+                items = () if says(english.UNDERSTOOD, clause) else _listed(clause)
+                yield from (item for item in items if item[1] or not remark)
+            elif doubt and (says_i(clause) or says(f"^{NO_SUBJECT}{english.NOT_GRASPED}", clause)):
+                # "I got lost at pooling and at how it is trained" names a term before it asks.
+                named = re.split(r"\b(?:why|how|whether|if)\b", clause)[0]
+                terms = terms_in(named if is_question(text) else clause)
+                yield from ((term, True) for term in terms)
+                yield from [(sentence.text, False)] * (not terms and not is_question(text))
+            elif doubt and section.kind == "confusions":
+                yield from _listed(clause)
 
 
-def _settled_by(said: str, questions: Sequence[str], listed: Sequence[str]) -> str | None:
-    """The one that it names: by its number, or by a word that no other question has."""
-    named, *rest = re.split(english.SETTLES, said)
-    if not rest or re.search(english.NOT, named):
-        return None
-    for ordinal, question in zip(ORDINALS, listed, strict=False):
-        if re.search(f"{ordinal} (?:one|question)", named):
-            return question
-    telling = {word for word in named.split() if len(word) > 2} - STOP_WORDS - {"how", "why", "one"}
-    fitting = [question for question in questions if telling & set(plain(question).split())]
-    return fitting[0] if len(fitting) == 1 else None
+def _listed(text: str) -> Iterator[tuple[str, bool]]:
+    bare = re.sub(r"\([^()]*\)", "", text)
+    phrase = says(rf"^{english.QUESTION_WORD}", bare)  # its commas part no items
+    for item in [bare] if phrase else re.split(r",| and ", bare):
+        item = re.split(r" [-–—] |: ", item)[0].strip(" .?!>\"'“”")
+        yield from ((term, True) for term in terms_in(item) if not phrase)
+        nothing = english.is_placeholder(item) or says(r"^(?:none|nothing|no)\b", item)
+        if not (nothing or terms_asked_about(item)) and (phrase or not terms_in(item)):
+            yield item, False
+    yield from ((term, True) for term in terms_in(text) if not phrase)
 
 
-def _is_closed(section: Section, paragraph: Paragraph, sentence: LogSentence, after: str) -> bool:
-    struck = section.text.count("~~", paragraph.start, sentence.start + 2) % 2 == 1
-    same_line = after * (sentence is not paragraph.sentences[-1])
-    settled = re.search(english.SETTLED, plain(f"{sentence.text} {same_line}"))
-    marked = CLOSED_AFTER.match(after) or CLOSED_WITHIN.search(sentence.text)
-    return bool(struck or settled or marked)
+def _students_own(section: Section) -> Iterator[tuple[Paragraph, LogSentence]]:
+    """Without what is quoted, or speaks as a paper's authors do."""
+    quoted = [found.span() for found in english.QUOTATION.finditer(section.text)]
+    for it, paragraph in section.own.items():
+        theirs = says(english.AUTHORS, paragraph.text) or any(
+            a < it.end <= b + 1 for a, b in quoted
+        )
+        if says_i(it.text) or not theirs:
+            yield paragraph, it

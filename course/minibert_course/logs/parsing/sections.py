@@ -1,213 +1,168 @@
-"""A log cut into sections: each prompt's wording, and the answer under it."""
+"""A log cut into sections: a prompt's wording, or a student's own heading, and the text below."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import takewhile
+from functools import cache, cached_property
 
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
 
 from minibert_course.logs.cards import Prompt
-from minibert_course.logs.parsing import authorship, english
-from minibert_course.logs.parsing.headings import Heading, Page, cues_in
+from minibert_course.logs.parsing.english import asks, instructs, is_placeholder, plain, says_i
+from minibert_course.logs.parsing.guesses import UNTICKED
 from minibert_course.logs.parsing.layout import LogSentence, Paragraph, paragraphs_of
-from minibert_course.logs.parsing.phrases import plain, stems
 
-LONGEST_PART_NAME = 100  # characters
-INVITING = ("questions", "confusions")  # the kinds of prompt under which a student asks
-ANSWER_MARK = re.compile(r"(?:(?i:(?:my )?(?:ans|answer|response)) ?:|A:|→|[-=>]+>)[*_]*[^\S\n]*")
+LABEL = re.compile(r"[^:.?!\n]{2,50}?(?: ?:(?!//)| [-–—=]+>? | ?→)|\[[^\]]{2,40}\](?!\()")
+BARE_LABEL = re.compile(r"(?:\S+ ){0,3}\S+:")  # "Problem:", with nothing after it
+PART = re.compile(r"(?:part|section|pass|\w+ (?:pass|read\w*))\b")
+RULED_OFF = re.compile(r"(?<=\n\n)(?=-{3,}\n)|(?<=\|\n\n)")  # a rule, or the end of a table
+STUB = "YOUR ANSWER HERE"
+LONGEST_LABEL = 7  # words
 
 
 @dataclass(frozen=True)
 class Section:
-    """`wording` is the prompt as the log has it. Text under no prompt has neither."""
-
     prompt: Prompt | None
     text: str
-    wording: str
-    paragraphs: Sequence[Paragraph]
-    pasted: set[LogSentence]
+    wording: str = ""  # the prompt, as the log has it
+    given: Collection[str] = ()  # the course's own sentences, which are no answer
+    reworded: bool = False  # so that the text may be more of the prompt
 
     @property
     def kind(self) -> str | None:
         return self.prompt.kind if self.prompt else None
 
-    @property
-    def sentences(self) -> list[LogSentence]:
-        return [sentence for paragraph in self.paragraphs for sentence in paragraph.sentences]
+    @cached_property
+    def own(self) -> dict[LogSentence, Paragraph]:
+        """The student's sentences that say something, each with its paragraph."""
+        return {
+            sentence: it
+            for it in paragraphs_of(self.text.replace(STUB, " " * len(STUB)))
+            if not (it.hidden or BARE_LABEL.fullmatch(it.text) or re.search(UNTICKED, it.marker))
+            for sentence in it.sentences
+            if not (is_placeholder(sentence.text) or is_given(sentence.text, self.given))
+        }
 
     @property
     def answered(self) -> bool:
-        """A label with nothing after it, like "Problem:", is no answer."""
-        texts = [paragraph.text for paragraph in self.paragraphs]
-        return any(not (is_placeholder(t) or (t.endswith(":") and t.count(" ") < 4)) for t in texts)
+        return any(not (self.reworded and _prompts(it.text, self.prompt)) for it in self.own)
 
 
-def section(prompt: Prompt | None, text: str, wording: str = "") -> Section:
-    paragraphs = paragraphs_of(text)
-    return Section(prompt, text, wording, paragraphs, authorship.pasted(paragraphs, text))
+@dataclass(frozen=True, eq=False)
+class Heading:
+    """The start of a paragraph, up to `end`, where that could be a prompt."""
+
+    paragraph: Paragraph
+    end: int
+    label: str = ""  # a few words, like "Results"
+    wording: str = ""  # an instruction or a question
+    ours: bool = False  # in the course's own words
 
 
-def is_placeholder(text: str) -> bool:
-    said = plain(text[mark.end() :] if (mark := ANSWER_MARK.match(text)) else text)
-    return not said or bool(re.fullmatch(english.PLACEHOLDER, said))
+Found = dict[Heading, Prompt | None]
 
 
-class Cutter:
-    def __init__(self, page: Page, headings: list[Heading], *, given: Sequence[str] = ()) -> None:
-        """What the `given` texts say is no answer, wherever it stands."""
-        self.given = {
-            plain(s.text) for text in given for p in paragraphs_of(text) for s in p.sentences
-        }
-        self.page, self.headings = page, sorted(headings, key=lambda heading: heading.opening.index)
-        self.below = True
-        # Where most prompts fill their paragraph, more of the same paragraph is likely theirs too.
-        whole = [self._prompt_end(h.paragraph, h, begun=False) >= h.paragraph.end for h in headings]
-        self.below = _most(whole)
+class Page:
+    """A log's text, and all in it that could be a heading."""
 
-    def sections(self) -> list[Section]:
-        """Between them they hold every character of the text."""
-        text, firsts = self.page.text, list(map(self._first_paragraph, self.headings))
-        edges = [*(self.page.paragraphs[first].start for first in firsts), len(text)]
-        spans = list(zip(self.headings, edges[1:], strict=True))
-        marks = [self._answer_mark(heading, stop) for heading, stop in spans]
-        if not _most(marks):
-            marks = [self._colon(heading) for heading in self.headings]
-            inline = [
-                m and not text[h.paragraph.end : stop].strip()
-                for m, (h, stop) in zip(marks, spans, strict=True)
-            ]
-            marks = marks if 3 * sum(map(bool, inline)) >= len(marks) else [0] * len(marks)
-        parts = zip(self.headings, firsts, edges[1:], marks, strict=True)
-        sections = [section(None, text[: edges[0]]), *(self._section(*part) for part in parts)]
-        return _with_answer_sheets(sections)
+    def __init__(self, text: str, given: Collection[str]) -> None:
+        self.text, self.given, self.paragraphs = text, given, paragraphs_of(text)
+        said = (it for it in self.paragraphs if not (is_placeholder(it.text) or "](#" in it.text))
+        self.headings = [heading for heading in map(self._heading, said) if heading.end]
 
-    def worded(self) -> set[int]:
-        """The paragraphs that the prompts themselves take up."""
-        taken = set()
-        for heading in self.headings:
-            end = heading.opening.index
-            for paragraph in self.page.paragraphs[end:]:
-                if self._prompt_end(paragraph, heading, begun=False) < paragraph.end:
-                    break
-                end += 1
-            taken |= {*range(self._first_paragraph(heading), end), heading.opening.index}
-        return taken
-
-    def _section(self, heading: Heading, first: int, stop: int, mark: int) -> Section:
-        text, start = self.page.text, self.page.paragraphs[first].start
-        at, begun = max(start, mark), bool(mark)
-        answer, wording = "", text[start:at]
-        for paragraph in takewhile(lambda it: it.start < stop, self.page.paragraphs[first:]):
-            if paragraph.start < at:
-                continue
-            if end := self._prompt_end(paragraph, heading, begun=begun):
-                answer += text[at : paragraph.start]
-                wording, at = f"{wording}\n{text[paragraph.start : end]}", end
-            rest = text[end : paragraph.end] if end else paragraph.text
-            begun = begun or not is_placeholder(rest)
-        return section(heading.prompt, answer + text[at:stop], wording.strip("\n"))
-
-    def _answer_mark(self, heading: Heading, stop: int) -> int:
-        """Where the first "Answer:" or ">>" after a prompt ends, unless the student wrote first."""
-        text, start = self.page.text, heading.paragraph.sentences[0].start
-        for mark in ANSWER_MARK.finditer(text, start, stop):
-            if text[start : mark.start()].rstrip(" \t*_-").endswith((".", "?", ":", ")", "\n")):
-                wrote = re.search(r"\bI\b", text[heading.paragraph.end : mark.start()])
-                return 0 if wrote else mark.end()
-        return 0
-
-    def _colon(self, heading: Heading) -> int:
-        """Where a form's "List what is new here:" ends, if its answer follows on the line."""
-        end = self._prompt_end(heading.paragraph, heading, begun=False)
-        for sentence in takewhile(lambda it: it.start < end, heading.paragraph.sentences):
-            before, colon, after = self.page.text[sentence.start : sentence.end].partition(": ")
-            prompting = authorship.instructs(after.strip()) or authorship.asks(after.strip())
-            if colon and authorship.instructs(before) and not prompting:
-                return sentence.start + len(before) + 1
-        return 0
-
-    def _first_paragraph(self, heading: Heading) -> int:
-        """A prompt may have a lead-in above it, or the name of a part."""
-        first = heading.opening.index
-        floor = max((h.opening.index for h in self.headings if h.opening.index < first), default=-1)
-        while first - 1 > floor and _leads_in(self.page.paragraphs[first - 1], heading):
-            first -= 1
-        return first
-
-    def _prompt_end(self, paragraph: Paragraph, heading: Heading, *, begun: bool) -> int:
-        """Where the instructor's words end in this paragraph; 0 if it has none."""
-        if paragraph.start < heading.paragraph.start:
-            return paragraph.end
-        own, worded = paragraph is heading.paragraph, not heading.opening.label_end
-        end = max(heading.opening.label_end, paragraph.emphasis_end) if own else 0
-        unmarked = paragraph.marker == "none" and not begun and heading.prompt.kind == "answer"
-        for sentence in (s for s in paragraph.sentences if s.end > end):
-            cut = end > sentence.start
-            said = self.page.text[end : sentence.end].strip() if cut else sentence.text
-            if (own and not end) or plain(said) in self.given:
-                end = sentence.end
-            elif sentence in self.page.pasted or ANSWER_MARK.match(said):
+    def _heading(self, paragraph: Paragraph) -> Heading:
+        first, end, label = paragraph.sentences[0], paragraph.emphasis_end, ""
+        short = first.text.count(" ") < (2 if first.text.endswith(".") else LONGEST_LABEL)
+        if inline := LABEL.match(self.text, first.start, first.end):
+            end, label = max(end, inline.end()), inline[0]
+        elif end or (short and not asks(first.text)):
+            end, label = max(end, first.end), first.text
+        count, ours = 0, False
+        for n, it in enumerate(paragraph.sentences, start=1):
+            rest = self.text[max(end, it.start) : it.end]
+            follows = it.end <= end or (not inline and (n == 1 or it.start <= end + 2))
+            if paragraph.hidden or is_given(it.text, self.given) or is_given(rest, self.given):
+                end, count, ours = max(end, it.end), n, True
+            elif not ours and asks(it.text) and (follows or instructs(it.text)):
+                end, count = max(end, it.end), n
+            elif not ours and instructs(it.text):  # its answer may follow a colon
+                before, colon, _ = self.text[it.start : it.end].partition(": ")
+                end, count = (
+                    max(end, it.start + len(before + colon) if instructs(before) else it.end),
+                    n,
+                )
+            elif says_i(it.text) or (end < it.end and n > 2):
                 break
-            elif _belongs(said, heading.prompt, worded and (own or unmarked or end > 0), begun) or (
-                self.below and worded and own and authorship.says_you(said)
-            ):
-                end = sentence.end
-            else:
-                later = (it.text for it in paragraph.sentences if it.start > sentence.start)
-                goes_on = end and (self.below or any(map(authorship.instructs, later)))
-                if authorship.says_i(said) or not goes_on:
-                    break
-        text = paragraph.text
-        aside = re.fullmatch(r"\([^()]*\)", text) and not authorship.says_i(text)
-        emphasised = end and paragraph.emphasis_end >= paragraph.end
-        return paragraph.end if emphasised or (aside and worded and not begun) else end
+        wording = " ".join(sentence.text for sentence in paragraph.sentences[:count])
+        return Heading(paragraph, end, label.partition("(")[0], wording, ours)
+
+    def cut(self, found: Found) -> list[Section]:
+        """At the headings that were `found`, and at others like them. No character is lost."""
+        whole = {it.paragraph: it for it in self.headings if it.end >= it.paragraph.end}
+        candidates = {it.paragraph: it for it in (*self.headings, *found)}
+        starts, chosen = [], list[Heading]()
+        for n, paragraph in enumerate(self.paragraphs):
+            heading = candidates.get(paragraph)
+            if heading and (heading in found or (chosen and _ends(chosen[-1], heading))):
+                while n and (above := whole.get(self.paragraphs[n - 1])):
+                    if above in chosen or not _leads_in(above, heading):
+                        break
+                    n -= 1
+                starts.append(max(self.paragraphs[n].start, chosen[-1].end if chosen else 0))
+                chosen.append(heading)
+        edges = [*starts, len(self.text)]
+        sections = [Section(None, self.text[: edges[0]], "", self.given)]
+        for heading, start, stop in zip(chosen, starts, edges[1:], strict=True):
+            sections += self._sections(heading, found.get(heading), start, stop)
+        return sections
+
+    def _sections(
+        self, heading: Heading, prompt: Prompt | None, start: int, stop: int
+    ) -> list[Section]:
+        end, sentences = heading.end, [s for p in self.paragraphs for s in p.sentences]
+        own = [it for it in sentences if start <= it.start < stop]
+        ours = bool(prompt) and any(
+            len(it.text) > 20 and is_given(it.text, self.given) for it in own
+        )
+        for it in (it for it in own if it.start >= heading.end):
+            goes_on = heading.wording and not ours and _prompts(it.text, prompt)
+            if not (goes_on or is_given(it.text, self.given)):
+                break
+            end = it.end
+        body, *after = RULED_OFF.split(self.text[end:stop], maxsplit=1)
+        first = Section(prompt, body, self.text[start:end], self.given, reworded=not ours)
+        return [first, *(Section(None, rest, "", self.given) for rest in after)]
 
 
-def _leads_in(above: Paragraph, heading: Heading) -> bool:
-    said, prompt = above.sentences[0].text, heading.paragraph
-    if authorship.says_i(said):
-        return False
-    if re.match(english.PART, plain(said)) and len(said) < LONGEST_PART_NAME:
-        return True
-    on_topic, outer = bool(cues_in(heading.prompt, stems(above.text))), above.indent < prompt.indent
-    if authorship.instructs(said):
-        numbered_otherwise = above.numbering not in ("", prompt.numbering)
-        alike = (above.indent, above.marker) == (prompt.indent, prompt.marker)
-        return outer or numbered_otherwise or (alike and on_topic)
-    # An unmarked paragraph that gives no order is the answer to the prompt before.
-    marked = above.marker != "none" or above.emphasis_end > 0
-    return outer and marked and (on_topic or authorship.says_you(above.text))
+@cache
+def sentences_of(texts: tuple[str, ...]) -> frozenset[str]:
+    forms = [form for text in texts for form in {text, text.replace(STUB, "")}]
+    said = (plain(s.text) for text in forms for p in paragraphs_of(text) for s in p.sentences)
+    return frozenset(filter(None, said))
 
 
-def _with_answer_sheets(sections: list[Section]) -> list[Section]:
-    """Prompts may stand together, with a list of just as many answers under the last of them."""
-    done: list[Section] = []
-    for last in sections:
-        run = [*takewhile(lambda it: it.prompt and not it.text.strip(), reversed(done))][::-1]
-        prompts = [*run, last]
-        before, *answers = re.split(r"(?m)^(?=\d\d?[.)](?:\s|$))", last.text)
-        if len(run) > 1 and len(answers) == len(prompts):
-            done[-len(run) :] = [section(None, before)]
-            done += [section(p.prompt, a, p.wording) for p, a in zip(prompts, answers, strict=True)]
-        else:
-            done.append(last)
-    return done
+def is_given(text: str, given: Collection[str]) -> bool:
+    said = plain(text)
+    near = len(said) > 20 and process.extractOne(said, given, scorer=fuzz.ratio, score_cutoff=90)
+    return said in given or bool(near)
 
 
-def _most(facts: Sequence[object]) -> bool:
-    return 2 * sum(map(bool, facts)) > len(facts)
+def _prompts(text: str, prompt: Prompt | None) -> bool:
+    asking = prompt is not None and prompt.kind == "answer" and asks(text) and not says_i(text)
+    return asking or instructs(text)
 
 
-def _belongs(text: str, prompt: Prompt, directly: bool, begun: bool) -> bool:
-    """Whether a sentence after a prompt is more of it. It may follow a worded prompt `directly`."""
-    if len(text) > 20 and fuzz.partial_ratio(text, prompt.text) > 95:
-        return True
-    on_topic, invites = bool(cues_in(prompt, stems(text))), prompt.kind in INVITING
-    if authorship.instructs(text) and (directly or not invites or authorship.orders(text)):
-        return not begun or (on_topic and authorship.says_you(text))
-    if not authorship.asks(text) or authorship.says_i(text):
-        return False
-    if invites:
-        return on_topic and (directly or authorship.says_you(text))
-    return directly or (on_topic and not begun)
+def _ends(current: Heading, later: Heading) -> bool:
+    """Whether a heading that matches no prompt is still the next of its kind."""
+    above, below = current.paragraph, later.paragraph
+    this, following = (ord(re.sub(r"\W", "", it.marker)[-1:] or " ") for it in (above, below))
+    worded = later.wording and not current.ours and (below.marker or instructs(later.wording))
+    in_series = below.emphasis_end or worded or following - this in (1, 2)
+    return bool(above.style == below.style and in_series) or below.indent < min(0, above.indent + 1)
+
+
+def _leads_in(above: Heading, heading: Heading) -> bool:
+    """An instruction, or the name of a part, belongs to the prompt below it."""
+    outer = above.paragraph.indent < heading.paragraph.indent
+    ordering = instructs(above.wording) and above.paragraph.style == heading.paragraph.style
+    return outer or (ordering and not heading.ours) or bool(PART.match(plain(above.label)))

@@ -18,9 +18,10 @@ from minibert_course.autograde.submission import open_submission
 from minibert_course.common.files import read_notebook
 from minibert_course.common.syllabus import Work
 from minibert_course.logs.cards import Cards
-from minibert_course.logs.completeness import LogReport, grade_log, open_log_in
+from minibert_course.logs.completeness import grade_log, open_log_in
 from minibert_course.logs.notebook_answers import reading_of
-from minibert_course.logs.source_notebook import quality_points
+from minibert_course.logs.report import LogReport
+from minibert_course.logs.source_notebook import quality_points, titles_in
 
 FORMAT = 1
 MARKING = "minibert_marking.json"
@@ -67,14 +68,14 @@ class Autograder:
         return self._marks(outcome, f"{visible}\n{later}", "after_published")
 
     def _marks(self, outcome: Graded, output: str, visibility: str) -> dict[str, Any]:
-        tests, points = [], self.marking["points"]
+        tests, points, titles = [], self.marking["points"], titles_in(self.released)
         for name, verdict in outcome.run.verdicts.items():
             if verdict.failure:
                 print(f"FAILED {name}: {verdict.detail or verdict.failure}")
             if points[name]:
                 tests.append(
                     {
-                        "name": exercise_name(name),
+                        "name": titles.get(name) or exercise_name(name),
                         "score": 0 if verdict.failure else points[name],
                         "max_score": points[name],
                         "output": verdict.failure or "Passed.",

@@ -1,0 +1,149 @@
+"""Which prompt a heading stands for, and which a sentence answers, by the sentence encoder."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from pydantic import RootModel
+from rapidfuzz import fuzz
+
+from minibert_course.common.files import course_file
+from minibert_course.data.sentence_encoder import embed
+from minibert_course.logs.cards import FOLDER, Prompt, read_file
+from minibert_course.logs.parsing.english import plain, says_i
+from minibert_course.logs.parsing.glossary import terms_in
+from minibert_course.logs.parsing.layout import Paragraph
+from minibert_course.logs.parsing.sections import Heading
+
+# What an exact match scores: of a prompt's wording, its title, or a cue.
+EXACT, TITLE, CUE = 1.0, 0.6, 0.4
+# Chosen on model-written logs: the cosines that a match needs, and what order and layout add.
+LABEL_NEEDS, WORDING_NEEDS, OUT_OF_ORDER, STYLE_BONUS = 0.6, 0.4, 0.05, (0.1, 0.25)
+WORDS_WEIGHT, SHARPNESS, EXCUSE_NEEDS = 1.5, 10, 0.5
+
+
+def match(
+    headings: list[Heading], paragraphs: list[Paragraph], prompts: Sequence[Prompt], encoder: bool
+) -> dict[Heading, tuple[Prompt, float]]:
+    """Each heading's prompt and score, if any. A first round shows how this log lays them out."""
+    first = _in_order(_scores(headings, prompts, encoder))
+    styles = Counter(headings[n].paragraph.style for n in first)
+    everything = Counter(paragraph.style for paragraph in paragraphs)
+    usual = {it for it, count in styles.items() if count >= max(3, everything[it] / 3) and any(it)}
+    series = [it for it in paragraphs if it.style in usual and not says_i(it.sentences[0].text)]
+    alike = {it: Heading(it, it.sentences[0].end, "", it.text[:200]) for it in series}
+    alike |= {heading.paragraph: heading for heading in headings}
+    headings = sorted(alike.values(), key=lambda heading: heading.paragraph.start)
+    bonus = [
+        STYLE_BONUS[bool(it.wording or "0" in it.paragraph.style[0])]
+        * (it.paragraph.style in usual)
+        for it in headings
+    ]
+    scores = _scores(headings, prompts, encoder) + np.array(bonus)[:, None]
+    pairs, rest = _in_order(scores), scores.copy()
+    rest[list(pairs)] = rest[:, list(pairs.values())] = -1
+    pairs |= best_pairs(rest, OUT_OF_ORDER)
+    return {headings[row]: (prompts[n], scores[row, n]) for row, n in pairs.items()}
+
+
+def _scores(headings: list[Heading], prompts: Sequence[Prompt], encoder: bool) -> np.ndarray:
+    """(headings, prompts): by how much each pair is more alike than it needs to be."""
+    exact = np.array([_exact(it, p) for it in headings for p in prompts]).reshape(-1, len(prompts))
+    if not encoder:
+        return exact
+    labels = likeness([it.label for it in headings], prompts) - LABEL_NEEDS
+    alike = np.maximum(labels, likeness([it.wording for it in headings], prompts) - WORDING_NEEDS)
+    return np.where((exact == EXACT).any(axis=1, keepdims=True), exact, np.maximum(alike, exact))
+
+
+def likeness(texts: Sequence[str], prompts: Sequence[Prompt]) -> np.ndarray:
+    """(texts, prompts): the cosine with each prompt's nearest wording; 0 for an empty text."""
+    vectors = embed(texts) * np.array([bool(text) for text in texts])[:, None]
+    return np.stack([(vectors @ embed(it.wordings).T).max(axis=1) for it in prompts], axis=1)
+
+
+def _exact(heading: Heading, prompt: Prompt) -> float:
+    short, long = sorted((plain(heading.wording), plain(prompt.text)), key=len)
+    if len(short) > max(15, len(prompt.text) / 3) and fuzz.partial_ratio(short, long) > 92:
+        return EXACT
+    names = [plain(it).removeprefix("the ") for it in (prompt.title, *prompt.cues)]
+    said = plain(heading.label).removeprefix("the ")
+    return TITLE if said == names[0] else CUE if said in names else -1
+
+
+def _in_order(scores: np.ndarray) -> dict[int, int]:
+    """The pairs with the highest total, among those that keep the prompts' order."""
+    best: list[tuple[float, dict[int, int]]] = [(0, {})] * (scores.shape[1] + 1)
+    for row, own in enumerate(scores):
+        before = list(best)
+        for n, score in enumerate(own):
+            taken = before[n][0] + score - 1e-6, before[n][1] | {row: n}
+            best[n + 1] = max(before[n + 1], best[n], taken, key=lambda it: it[0])
+    return best[-1][1]
+
+
+def best_pairs(scores: np.ndarray, least: float) -> dict[int, int]:
+    """Rows with columns, the highest score first, and none twice."""
+    pairs: dict[int, int] = {}
+    for row, column in sorted(np.argwhere(scores > least).tolist(), key=lambda at: -scores[*at]):
+        if row not in pairs and column not in pairs.values():
+            pairs[row] = column
+    return pairs
+
+
+def answer_scores(sentences: Sequence[str], prompts: Sequence[Prompt]) -> np.ndarray:
+    """(sentences, prompts), from 0 to 1. A prompt that has no `topics` goes by its own wording."""
+    odds = np.exp(SHARPNESS * _classifier()(sentences))
+    belongs = np.array([[topic in prompt.topics for prompt in prompts] for topic in examples()])
+    by_topic = odds / odds.sum(axis=1, keepdims=True) @ belongs
+    return np.where(belongs.any(axis=0), by_topic, likeness(sentences, prompts).clip(0) ** 2)
+
+
+def is_excuse(answer: str) -> bool:
+    """Or boilerplate. This goes by words alone, since it is asked of notebooks too."""
+    return not terms_in(answer[:500]) and _excuses().decision_function([answer])[0] > EXCUSE_NEEDS
+
+
+@cache
+def _excuses() -> Any:
+    from sklearn.linear_model import LogisticRegression  # slow to import
+    from sklearn.pipeline import make_pipeline
+
+    known = {
+        it: topic == "excuse" for topic, its in examples().items() if topic != "other" for it in its
+    }
+    # With no intercept, a text that has no known word, as in another language, scores 0.
+    model = LogisticRegression(C=20, fit_intercept=False, class_weight="balanced")
+    return make_pipeline(_word_counter(), model).fit(list(known), list(known.values()))
+
+
+def _word_counter() -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
+
+    return TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"[a-z]+|[\d?/]", sublinear_tf=True)
+
+
+@cache
+def examples() -> dict[str, list[str]]:
+    path = course_file("course", FOLDER, "examples.toml")
+    return read_file(path, RootModel[dict[str, list[str]]]).root
+
+
+@cache
+def _classifier() -> Callable[[Sequence[str]], np.ndarray]:
+    """Kernel ridge regression from sentences to topics. Words count too, such as "should"."""
+    known, words = (
+        [sentence for topic in examples().values() for sentence in topic],
+        _word_counter(),
+    )
+    vectors, counts = embed(known), words.fit_transform(known)
+
+    def alike(sentences: Sequence[str]) -> np.ndarray:
+        shared = (words.transform(sentences) @ counts.T).toarray()
+        return embed(sentences) @ vectors.T + WORDS_WEIGHT * shared
+
+    targets = np.eye(len(examples())).repeat([len(it) for it in examples().values()], axis=0)
+    weights = np.linalg.solve(alike(known) + np.eye(len(known)), targets)
+    return lambda sentences: alike(sentences) @ weights

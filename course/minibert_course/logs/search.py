@@ -1,0 +1,175 @@
+"""Which section of the course answers a question: the sentence encoder and BM25 vote together."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import snowballstemmer
+from pydantic import RootModel
+
+from minibert_course.common.files import course_file
+from minibert_course.common.syllabus import units
+from minibert_course.data import sentence_encoder
+from minibert_course.logs.cards import FOLDER, Card, Cards, Data, read_file
+from minibert_course.logs.parsed_log import ParsedLog
+from minibert_course.logs.parsing.english import is_english, plain
+from minibert_course.logs.parsing.glossary import glossary, terms_asked_about
+
+AFTERWORD, MOST_POINTERS, SHORTEST_PASSAGE = "after_bert", 3, 100  # characters
+# Chosen on model-written questions. A section must outscore the questions that lead nowhere.
+BM25_WEIGHT, PASSAGES_PER_SECTION, LEAD, NEAR = 0.4, 2, 0.04, 0.25
+LEAST, LEAST_BY_BM25 = 0.45, 0.2
+SHORTEST_JUDGED, OWN_PAPER_SHARE, ANY_PAPER = 300, 0.45, 0.12  # characters; cosines
+_stem = cache(snowballstemmer.stemmer("english").stemWord)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    about: str  # a term, a known question, or the section
+    says: str  # Markdown
+    unit: str
+    section: str
+
+    @property
+    def heading(self) -> str:
+        """As the lesson numbers it."""
+        return _sections(self.unit)[self.section][0] if self.section else ""
+
+    @property
+    def place(self) -> str:
+        if self.unit[0].isdigit():
+            return f"lesson {self.unit[:2]}, section {self.heading.replace('. ', ': ', 1)}"
+        return f"What came after BERT: {self.section}" if self.section else f"the {self.unit}"
+
+
+class KnownQuestion(Data, frozen=True):
+    question: str
+    answer: str
+    unit: str
+    section: str = ""
+
+
+def for_term(term: str) -> Pointer:
+    entry = glossary()[term]
+    return Pointer(term, entry.meaning, entry.unit, entry.section)
+
+
+def for_question(question: str) -> list[Pointer]:
+    """The best passage of each of the best sections; none if the course does not answer it."""
+    if terms := terms_asked_about(question):
+        return [for_term(term) for term in terms]
+    texts, pointers = zip(*passages(), strict=True)
+    scores, by_section = _bm25(texts, question), defaultdict(list)
+    if encoder := sentence_encoder.folder():
+        scores = _vectors() @ sentence_encoder.embed([question])[0] + BM25_WEIGHT * scores
+    for n in np.argsort(-scores, kind="stable"):
+        by_section[(it := pointers[n]) and (it.unit, it.section)].append(n)
+    elsewhere = scores[by_section.pop(None)[0]]
+    merit = {place: scores[its[:PASSAGES_PER_SECTION]].mean() for place, its in by_section.items()}
+    best = sorted(merit, key=merit.__getitem__, reverse=True)[:MOST_POINTERS]
+    if merit[best[0]] < max(elsewhere + LEAD, LEAST if encoder else LEAST_BY_BM25):
+        return []
+    ranked = (
+        [pointers[n] for n in by_section[place]]
+        for place in best
+        if merit[place] > merit[best[0]] - NEAR
+    )
+    return [max(its, key=lambda pointer: bool(pointer.says)) for its in ranked]
+
+
+@cache
+def passages() -> list[tuple[str, Pointer | None]]:
+    """All that is searched. A question that the course is known not to answer leads nowhere."""
+    asked = _read("questions.toml", dict[str, list[str] | dict[str, list[str]]])
+    found: list[tuple[str, Pointer | None]] = [(text, None) for text in asked["elsewhere"]]
+    for unit in [*(unit.name for unit in units() if unit.lesson), AFTERWORD]:
+        for section, (_, paragraphs) in _sections(unit).items():
+            place = Pointer(section, "", unit, section)
+            found += [(f"{section}. {text}", replace(place, says=text)) for text in paragraphs]
+            found += [(text, place) for text in asked.get(unit, {}).get(section, [])]
+    for it in _read("confusions.toml", dict[str, KnownQuestion]).values():
+        found.append((it.question, Pointer(it.question, it.answer, it.unit, it.section)))
+    return found + [(f"{name}: {it.meaning}", for_term(name)) for name, it in glossary().items()]
+
+
+def other_paper(reading: ParsedLog) -> str:
+    """Says so if a log's words fit its card badly. Marks hang on this, so it uses no encoder."""
+    text = " ".join(sentence.text for section in reading.searched for sentence in section.own)
+    if not reading.log or len(text) < SHORTEST_JUDGED or not is_english(text):
+        return ""
+    cards, words, profiles = _card_profiles(reading.log.cards)
+    alike = (profiles @ words.transform([text]).T).toarray()[:, 0]
+    if alike[: len(reading.log.cards)].max() >= OWN_PAPER_SHARE * max(alike.max(), ANY_PAPER):
+        return ""
+    likeliest = f"“{cards[alike.argmax()].title}”" if alike.max() > ANY_PAPER else "another paper"
+    return f"It seems to be about {likeliest}, and not about “{cards[0].title}”."
+
+
+@cache
+def _card_profiles(own: tuple[Card, ...]) -> tuple[list[Card], Any, Any]:
+    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
+
+    cards, asked = (
+        list(dict.fromkeys([*own, *Cards().cards().values()])),
+        _read("questions.toml", dict),
+    )
+    texts = [
+        f"{card!r} {[asked.get(unit) for unit in {it.unit for it in card.claims}]}"
+        for card in cards
+    ]
+    words = TfidfVectorizer(sublinear_tf=True, stop_words="english", max_df=0.6)
+    return cards, words, words.fit_transform(texts)
+
+
+def _read(file: str, kind: Any) -> Any:
+    return read_file(course_file("course", FOLDER, file), RootModel[kind]).root
+
+
+@cache
+def _sections(unit: str) -> dict[str, tuple[str, list[str]]]:
+    """By the heading without its number: the whole heading, and the paragraphs."""
+    if unit == AFTERWORD:
+        text = course_file("lessons", f"{unit}.md").read_text(encoding="utf-8")
+    else:
+        cells = json.loads(course_file("lessons", f"{unit}.ipynb").read_bytes())["cells"]
+        text = "\n\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "markdown")
+    text = re.sub(r"\[([^\]]+)\]\([^)]*\)", r"\1", text)  # a link holds only in its own folder
+    found = re.findall(r"(?ms)^## ((?:\d+\. )?([^\n]*))\n(.*?)(?=^## |\Z)", text)
+    return {
+        name: (heading, [it.strip() for it in body.split("\n\n") if len(it) > SHORTEST_PASSAGE])
+        for heading, name, body in found
+        if heading != name or unit == AFTERWORD
+    }
+
+
+@cache
+def _vectors() -> np.ndarray:
+    return sentence_encoder.embed([text for text, _ in passages()])
+
+
+def _bm25(texts: tuple[str, ...], query: str) -> np.ndarray:
+    """As a share of the query's score against itself, so that long and short ones compare."""
+    index, rarity = _index(texts)
+    stems = list(dict.fromkeys(_stems(query)))
+    most = sum(rarity.get(stem, max(rarity.values())) for stem in stems)
+    return index.get_scores(stems) / most if rarity.keys() & stems else np.zeros(len(texts))
+
+
+@cache
+def _index(texts: tuple[str, ...]) -> tuple[Any, dict[str, float]]:
+    import bm25s  # slow to import
+
+    index, documents = bm25s.BM25(method="atire"), [_stems(text) for text in texts]
+    index.index(documents, show_progress=False)
+    counts = Counter(stem for document in documents for stem in set(document))
+    return index, {stem: np.log(len(texts) / count) for stem, count in counts.items()}
+
+
+def _stems(text: str) -> list[str]:
+    from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+    return [_stem(word) for word in plain(text).split() if word not in STOPWORDS_EN_PLUS]

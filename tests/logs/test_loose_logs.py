@@ -1,0 +1,213 @@
+"""Logs under the writer's own headings, or none: what is credited, refused, or left to a person."""
+
+import html
+from collections import Counter
+
+import pytest
+from matplotlib.figure import Figure
+
+from helpers import cell
+from labelled_logs import LOOSE, blank, example, graded, outcomes, read, tally_of_marks, typed
+from minibert_course.autograde.rebuild import rebuild
+from minibert_course.autograde.recognition import cells_of, label
+from minibert_course.common.syllabus import units
+from minibert_course.logs.cards import Cards
+from minibert_course.logs.completeness import grade_log
+from minibert_course.logs.notebook_answers import reading_of
+
+PROMPTS = {p.id: p.text for p in Cards().formats()["short-review"].prompts}
+ANSWERS = {
+    "idea": "Text classifiers were trained from scratch, so ULMFiT reuses a whole language model.",
+    "mechanism": "An AWD-LSTM is pre-trained on Wikipedia, and then unfrozen layer by layer.",
+    "results": "It cuts the error on IMDb from 5.9 to 4.6, and pre-training matters most.",
+    "variants": "Later work such as MultiFiT carried the recipe to other languages.",
+    "summary": "In short, pre-train once and fine-tune gently. I give it 8/10.",
+}
+FORM = "".join(f"{PROMPTS[name]}\n{answer}\n\n" for name, answer in ANSWERS.items())
+NUMBERED = [
+    "".join(f"{n}. {it}\n" for n, it in enumerate(its.values(), 1)) for its in (PROMPTS, ANSWERS)
+]
+HEADINGS = {"idea": "Overview", "mechanism": "Architecture", "results": "Performance"}
+HEADINGS |= {"summary": "Takeaways"}
+REVIEW = "".join(f"## {heading}\n\n{ANSWERS[name]}\n\n" for name, heading in HEADINGS.items())
+PROSE = "\n\n".join(ANSWERS.values())
+
+
+def credited(result):
+    return [name for name, outcome in outcomes(result).items() if outcome == "credited"]
+
+
+def in_a_notebook(unit, **answers):
+    rebuilt = rebuild(blank(unit), cells_of(typed(blank(unit), **answers)))
+    return grade_log(rebuilt, {label(c): c.metadata.nbgrader.points for c in rebuilt.graded})
+
+
+def test_own_headings_answer_the_prompts_and_a_person_sees_the_likeliest_passage(encoder):
+    result = graded("03", REVIEW)
+    assert credited(result) == list(HEADINGS) and read(REVIEW).format == "short-review"
+    assert any(answer in result.flags["variants"] for answer in ANSWERS.values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FORM,
+        PROSE,
+        "\n".join(NUMBERED),
+        f"{NUMBERED[0]}\n{PROSE}",
+        f"<!--\n{NUMBERED[0]}-->\n{PROSE}",
+    ],
+    ids=["form", "prose", "listed first", "listed before prose", "in a comment"],
+)
+def test_each_layout_earns_every_point(encoder, text):
+    assert credited(graded("03", text)) == list(ANSWERS)
+
+
+def test_the_unit_says_what_is_asked_whatever_the_format_seems(encoder):
+    notes = example("notes_plain_ulmfit.txt")
+    assert read(notes).format == "notes" and {"idea", "mechanism"} <= {
+        *credited(graded("03", notes))
+    }
+
+
+@pytest.mark.parametrize(
+    "titles", [["ELMo", "ULMFiT", "BERT"], ["ELMo (Peters 2018)", "GPT (2018)"]]
+)
+def test_notes_on_several_papers_in_turn_are_a_digest(encoder, titles):
+    body = "It pre-trains a language model. Then it is used for a task. The scores rise.\n\n"
+    reading = read("".join(f"## {title}\n\n{body}" for title in titles))
+    assert reading.format == "digest" and [it["title"] for it in reading.papers] == titles
+
+
+@pytest.mark.parametrize("unit", [unit.number for unit in units() if unit.log])
+def test_an_untouched_template_earns_nothing(encoder, unit):
+    copied = "\n\n".join(it.source for it in blank(unit).cells if it.cell_type == "markdown")
+    for result in (graded(unit, copied), in_a_notebook(unit)):
+        assert set(outcomes(result).values()) == {"refused"}
+    assert not any(it.answered for it in read(copied).sections if it.prompt)
+
+
+NO_ANSWERS = ["idk", "IDK.", "asdf", "asdfgh jkl", "TODO", "To do", "???", "n/a", "I don't know"]
+
+
+@pytest.mark.parametrize(
+    "answer", [*NO_ANSWERS, PROMPTS["mechanism"], PROMPTS["mechanism"].lower()]
+)
+def test_what_is_no_answer_is_none_in_a_notebook_and_in_a_file(answer):
+    in_a_file = graded("03", FORM.replace(ANSWERS["mechanism"], answer))
+    for result in (in_a_file, in_a_notebook("03", **ANSWERS | {"mechanism": answer})):
+        assert outcomes(result)["mechanism"] == "refused" and len(credited(result)) == 4
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        ("To do this, they mask 15% of the words.", "credited"),
+        ("Start with a language model. Then check it on the task's text.", "credited"),
+        ("Zuerst wird ein Sprachmodell trainiert.", "credited"),
+        ("先预训练语言模型。", "credited"),
+        ("Sorry, my laptop died and I could not finish this part.", "waiting"),
+    ],
+)
+def test_an_answer_counts_in_any_language_and_an_excuse_waits(answer, outcome):
+    in_a_file = graded("03", FORM.replace(ANSWERS["mechanism"], answer))
+    for result in (in_a_file, in_a_notebook("03", **ANSWERS | {"mechanism": answer})):
+        assert outcomes(result)["mechanism"] == outcome
+
+
+RESNET = (
+    "Very deep image networks were harder to optimise than shallow ones. The authors add shortcuts "
+    "that skip pairs of convolutions, so that each block only has to fit a correction. With 152 "
+    "of them it won the ImageNet competition, and it also improved object detection on COCO. "
+    "Wide and dense cousins followed. In short, shortcuts make depth pay off for photographs."
+)
+
+
+@pytest.mark.parametrize("text", [example("short_review_bert.txt"), RESNET], ids=["BERT", "ResNet"])
+def test_a_log_on_the_wrong_paper_waits(encoder, text):
+    for result in (graded("03", text), in_a_notebook("03", idea=text)):
+        assert not credited(result) and "not about “Universal" in result.flags["idea"]
+
+
+def test_a_file_in_another_language_goes_to_a_person(encoder):
+    text = "El artículo propone ajustar un modelo de lenguaje entero.\n\nLos errores bajan un 20%."
+    result = graded("03", text)
+    assert set(outcomes(result).values()) == {"waiting"} and "English" in result.flags["idea"]
+
+
+def test_pdf_and_the_html_of_a_text_entry_are_read(encoder, tmp_path):
+    figure = Figure(figsize=(9, 6))
+    for n, line in enumerate(filter(None, REVIEW.replace("## ", "").splitlines())):
+        figure.text(0.05, 0.9 - 0.08 * n, line)
+    figure.savefig(tmp_path / "log.pdf")
+    assert credited(graded("03", (tmp_path / "log.pdf").read_bytes(), "log.pdf")) == list(HEADINGS)
+    body = "".join(
+        f"<p><b>{PROMPTS[n]}</b></p><p>{html.escape(it)}</p>" for n, it in ANSWERS.items()
+    )
+    page = f"<!DOCTYPE html><title>Log 3: A Student</title><style>p {{}}</style><div>{body}</div>"
+    result = graded("03", page, "text.html")
+    assert credited(result) == list(ANSWERS)
+    assert reading_of(result.rebuilt).under("idea")[0].text == ANSWERS["idea"]
+
+
+GUESSES = ["B by 2", "A by 3", "tie", "B by 4"]
+LAYOUTS = {
+    "labels": "".join(f"Prediction {n}: {it}\n" for n, it in enumerate(GUESSES, 1)),
+    "bold": "".join(f"**Prediction {n}.** {it}\n\n" for n, it in enumerate(GUESSES, 1)),
+    "short": "".join(f"P{n} - {it}\n" for n, it in enumerate(GUESSES, 1)),
+    "headings": "".join(f"### Prediction #{n}\n{it}\n" for n, it in enumerate(GUESSES, 1)),
+    "numbers": "My predictions:\n" + "".join(f"{n}) {it}\n" for n, it in enumerate(GUESSES, 1)),
+    "bullets": "## Predictions\n" + "".join(f"- {it}\n" for it in GUESSES),
+    "lines": "PREDICTIONS\n" + "".join(f"{it}\n" for it in GUESSES),
+    "table": "Predictions\n\n| # | guess |\n|--|--|\n"
+    + "".join(f"| {n} | {it} |\n" for n, it in enumerate(GUESSES, 1)),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_predictions_are_read_in_any_layout(layout):
+    guesses = reading_of(graded("03", FORM + LAYOUTS[layout]).rebuilt).guesses.values()
+    assert [(it.winner, it.gap) for it in guesses] == [
+        *(("the recipe, 100 labels", 2), ("with that stage", 3)),
+        *(("a tie", None), ("the whole recipe", 4)),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Predictions\n- B by 2\n- A by 3", "Predictions: B by 2, A, tie, B", "I bet it is B by 2."],
+)
+def test_a_prediction_that_is_not_placed_is_shown(text, workspace, cli):
+    result = graded("03", FORM + text)
+    assert Counter(outcomes(result).values()) == {"credited": 5, "waiting": 4}
+    assert all("B by 2" in why for why in result.flags.values())
+    (workspace / "log.txt").write_text(FORM + text)
+    told = cli("log", "import", "log.txt", "03")[1]
+    assert "Prediction 1; Prediction 2" in told and ("B by 2" in told or text.startswith("I"))
+
+
+def test_a_ticked_box_is_a_prediction():
+    stub = cell(blank("04"), "predict-heads").source
+    ticked = stub.replace("[ ] B", "[x] B").replace("Gap:", "Gap: 0.3")
+    result = in_a_notebook("04", predict_heads=ticked, predict_positions=stub + " ")
+    assert credited(result) == ["predict-heads"]
+    assert str(reading_of(result.rebuilt).guesses["heads"]) == "one head, by 0.3"
+
+
+@pytest.mark.parametrize("text", [FORM, FORM.replace(ANSWERS["results"], ""), REVIEW, PROSE])
+def test_no_mark_depends_on_the_encoder(encoder, monkeypatch, text):
+    with_it = outcomes(graded("03", text))
+    monkeypatch.delenv("MINIBERT_DATA_MIRROR")
+    without = graded("03", text)
+    if text in (REVIEW, PROSE):
+        assert without.status == "interrupted" and set(outcomes(without).values()) == {"waiting"}
+    else:
+        assert outcomes(without) == with_it
+
+
+@pytest.mark.parametrize("folder", sorted(path.name for path in LOOSE.iterdir()))
+def test_loose_logs_are_credited_and_none_is_refused_unseen(encoder, folder):
+    tally = tally_of_marks(LOOSE / folder)
+    assert tally["answered", "credited"] >= 9 * tally["answered", "waiting"]
+    assert not (tally["answered", "refused"] or tally["predicted", "refused"])
+    assert not tally["winner", "wrong"] and tally["blank", "credited"] <= 2

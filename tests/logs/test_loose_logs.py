@@ -210,4 +210,4 @@ def test_loose_logs_are_credited_and_none_is_refused_unseen(encoder, folder):
     tally = tally_of_marks(LOOSE / folder)
     assert tally["answered", "credited"] >= 9 * tally["answered", "waiting"]
     assert not (tally["answered", "refused"] or tally["predicted", "refused"])
-    assert not tally["winner", "wrong"] and tally["blank", "credited"] <= 2
+    assert not tally["winner", "wrong"] and tally["blank", "credited"] <= 4

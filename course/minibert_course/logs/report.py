@@ -26,7 +26,9 @@ class LogReport:
         """For each confusion and open question."""
         reading = self.reading
         asked = [*reading.other_confusions, *(it.sentence for it in reading.open_questions)]
-        return {it: [for_term(it)] for it in reading.terms} | {it: for_question(it) for it in asked}
+        return {it: [for_term(it)] for it in reading.terms} | {
+            it: for_question(it, reading.log) for it in asked
+        }
 
     def as_json(self) -> dict[str, Any]:
         reading = self.reading

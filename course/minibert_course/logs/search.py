@@ -14,7 +14,7 @@ from pydantic import RootModel
 from minibert_course.common.files import course_file
 from minibert_course.common.syllabus import units
 from minibert_course.data import sentence_encoder
-from minibert_course.logs.cards import FOLDER, Card, Cards, Data, read_file
+from minibert_course.logs.cards import FOLDER, Card, Cards, Data, Log, read_file
 from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.parsing.english import is_english, plain
 from minibert_course.logs.parsing.glossary import glossary, terms_asked_about
@@ -22,7 +22,7 @@ from minibert_course.logs.parsing.glossary import glossary, terms_asked_about
 AFTERWORD, MOST_POINTERS, SHORTEST_PASSAGE = "after_bert", 3, 100  # characters
 # Chosen on model-written questions. A section must outscore the questions that lead nowhere.
 BM25_WEIGHT, PASSAGES_PER_SECTION, LEAD, NEAR = 0.4, 2, 0.04, 0.25
-LEAST, LEAST_BY_BM25 = 0.45, 0.2
+LEAST, LEAST_BY_BM25, OWN_UNIT = 0.45, 0.2, 0.1
 SHORTEST_JUDGED, OWN_PAPER_SHARE, ANY_PAPER = 300, 0.45, 0.12  # characters; cosines
 _stem = cache(snowballstemmer.stemmer("english").stemWord)
 
@@ -58,7 +58,7 @@ def for_term(term: str) -> Pointer:
     return Pointer(term, entry.meaning, entry.unit, entry.section)
 
 
-def for_question(question: str) -> list[Pointer]:
+def for_question(question: str, log: Log | None = None) -> list[Pointer]:
     """The best passage of each of the best sections; none if the course does not answer it."""
     if terms := terms_asked_about(question):
         return [for_term(term) for term in terms]
@@ -70,8 +70,9 @@ def for_question(question: str) -> list[Pointer]:
         by_section[(it := pointers[n]) and (it.unit, it.section)].append(n)
     elsewhere = scores[by_section.pop(None)[0]]
     merit = {place: scores[its[:PASSAGES_PER_SECTION]].mean() for place, its in by_section.items()}
-    best = sorted(merit, key=merit.__getitem__, reverse=True)[:MOST_POINTERS]
-    if merit[best[0]] < max(elsewhere + LEAD, LEAST if encoder else LEAST_BY_BM25):
+    own = {place: OWN_UNIT * bool(log and log.name.startswith(place[0])) for place in merit}
+    best = sorted(merit, key=lambda place: -merit[place] - own[place])[:MOST_POINTERS]
+    if max(merit.values()) < max(elsewhere + LEAD, LEAST if encoder else LEAST_BY_BM25):
         return []
     ranked = (
         [pointers[n] for n in by_section[place]]
@@ -138,6 +139,7 @@ def _sections(unit: str) -> dict[str, tuple[str, list[str]]]:
         cells = json.loads(course_file("lessons", f"{unit}.ipynb").read_bytes())["cells"]
         text = "\n\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "markdown")
     text = re.sub(r"\[([^\]]+)\]\([^)]*\)", r"\1", text)  # a link holds only in its own folder
+    text = text.replace(":\n\n$$", ": $$")  # a formula stays with the words that lead to it
     found = re.findall(r"(?ms)^## ((?:\d+\. )?([^\n]*))\n(.*?)(?=^## |\Z)", text)
     return {
         name: (heading, [it.strip() for it in body.split("\n\n") if len(it) > SHORTEST_PASSAGE])

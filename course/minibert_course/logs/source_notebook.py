@@ -15,9 +15,10 @@ METADATA = "minibert_log"
 QUALITY = "quality"
 BLANK = "\n".join(f"### {edge} SOLUTION" for edge in ("BEGIN", "END"))  # there is no model answer
 HOW = (
-    "**How it works.** Double-click a cell that says YOUR ANSWER HERE, type over those words, and "
-    "press Shift+Enter. An answer earns its point whatever it says: a wrong guess costs nothing, "
-    'and "none" is an answer.\n\nIf you keep your log in Word or a text file, save and close this '
+    "**How it works.** Click once on a cell that says YOUR ANSWER HERE, and press Enter to edit "
+    "it. Put your answer in place of those words, and press Shift+Enter. A wrong guess costs "
+    'nothing, and "none" is an answer, but "I do not know" is not.\n\n'
+    "If you keep your log in Word or a text file, save and close this "
     "notebook, drag the file next to `start_here.ipynb`, and in a cell there run "
     '`!minibert log import "my log.docx" {name}`.'
 )

@@ -40,7 +40,8 @@ def pointers_table(asked: Mapping[str, list[Pointer]]) -> str:
     for question, pointers in asked.items():
         best, *others = [*map(_passage, pointers)] or [UNANSWERED]
         more = f"<details><summary>Other places</summary>{''.join(others)}</details>"
-        rows.append([html.escape(question), best + more * bool(others)])
+        said = f'<div style="min-width: 12em">{html.escape(question)}</div>'
+        rows.append([said, best + more * bool(others)])
     return table(["you wrote", "what the course says"], rows) if rows else ""
 
 

@@ -126,7 +126,7 @@ def _questions(logs: Logs) -> Iterator[PageSection]:
     answered, unanswered = [], []
     for question, said in _ranked((typical[text], student, text) for student, text in asked):
         topic = logs.unnamed(question[:LONGEST_QUOTE])
-        if pointers := for_question(question):
+        if pointers := for_question(question, logs.readings[said[0][0]].log):
             answered.append((f"{topic}\nSee {pointers[0].place}", said))
         else:
             unanswered.append((topic, said))

@@ -65,7 +65,8 @@ PLACEHOLDER = either(r"""
     todo\b.{0,40}; to do(?: later)?; tb[adc]; n a; wip; coming soon; not ... yet; answer; nbsp
     (?:fill ... )?later; (?:ran )?(?:out of|no) time.{0,20}; skip(?:ped)?(?: this| it)?; pass
     (?:i )?(?:will|ll) (?:do|fill|add|finish|come back)\b.{0,30}; (?:leave )?blank(?: if .*)?
-    insert .* here; .* here to enter text; (?:line|page|model|step) \d(?: of \d)?; x 10; link url
+    insert .* here; .* here to enter text; (?:(?:line|page|model|step) \d ?)+(?:of \d|x 10)?
+    x 10; link url
     b tie(?: by)?(?: \w+){0,3}; idk; dunno; no (?:idea|clue); (?:i )?do not know; not sure
 """)
 JUNK_WORD = re.compile(r"asd|sdf|qwer|zxc|jkl|hjk|^(?:x+|([a-z])\1\1+|blah?|foo|test|ツ)$")
@@ -102,7 +103,12 @@ def instructs(text: str) -> bool:
 
 def is_placeholder(text: str) -> bool:
     said = re.sub(r"^(?:a|ans|answer|my answer|response)\b ?", "", plain(text))
-    return all(map(JUNK_WORD.search, said.split())) or bool(re.fullmatch(PLACEHOLDER, said))
+    unfilled = re.search(r"\{\{[\w ]+\}\}$", text)  # a template's field
+    return (
+        bool(unfilled)
+        or all(map(JUNK_WORD.search, said.split()))
+        or bool(re.fullmatch(PLACEHOLDER, said))
+    )
 
 
 def is_english(text: str) -> bool:

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 BULLET = r"[-*+–—•◦▪▫■●○‣·o\uf0a7\uf0b7](?=\s)|[•◦▪●→]|[-=]+>|\[ ?[xX✓✔]? ?\]"
 NUMBER = (
-    r"(?i:step|task|question|prompt|item|q)\s?#?(?:\d\d?[a-z]?|(?<= )[A-H])\b[.:)]?(?: [-–—] )?"
+    r"(?i:ad|step|task|question|prompt|item|q)\s?#?(?:\d\d?[a-z]?|(?<= )[A-H])\b[.:)]?(?: [-–—] )?"
     r"|[A-D]\d\d?[.)](?=\s)"
     r"|\d\d?(?:\.\d\d?)+\.?(?=\s+[A-Z*])|\d\d?[a-z]?\\?[.):/](?!\d)|\d\d?\s[-–—](?=\s)|[①-⑳]"
     r"|[(\[](?:\d\d?[a-z]?|[a-h]|[ivx]{1,4})[)\]]|(?:[a-h]|(?i:[ivx]{1,4}))[.)](?=\s)|[A-H](?:\)|\.\t)"
@@ -112,7 +112,7 @@ def _line(cell: re.Match[str]) -> tuple[Paragraph, int]:
     indent = len(text.expandtabs(4)) - len(text.expandtabs(4).lstrip())
     line = Paragraph(cell.start(), cell.start() + len(text), indent)
     rest, line.marker = text.lstrip().lstrip("> "), ">" * text.lstrip()[:2].count(">")
-    if heading := re.match(r"#{1,6}\s+", rest):
+    if heading := re.match(r"#{1,6}\s+|={2,6} (?=.*=$)", rest):
         line.indent, line.emphasis_end = len(heading[0]) - 10, line.end
         rest = rest[heading.end() :]
     for _ in range(3):

@@ -18,7 +18,10 @@ CLOSED_AFTER = re.compile(
 CLOSED_WITHIN = re.compile(r"(?i)[✓✔✅]|[(\[](?:answered|resolved|x\])")
 CLAUSES = re.compile(r"(?i);|,? \b(?:but|although|though|whereas|while|so|because)\b")
 NO_SUBJECT = r"(?:(?:it|is|s|was|still|but|and|also|am|do|can|a|bit|really|just) )*"
-DIRECT = rf"^(?:also |but )?(?:why|how|where|what)(?: many \w+| much)? {english.AUXILIARY} "
+DIRECT = "^(?:also |but |so )?" + english.either(rf"""
+    (?:why|how|where|what)(?: many \w+| much)? {english.AUXILIARY}; what (?:if|happens)
+    (?:is|are|does|did|would|could) (?:it|that|they|those|there)(?= \w+ \w)
+""")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def questions_in(section: Section) -> Iterator[Question]:
             continue
         after = [it.text for _, it in everything[n + 1 : n + 2]]
         indirect = not (asks(sentence.text) or says(english.RETOLD, sentence.text))
-        own = section.kind in INVITING or says_i(sentence.text) or indirect
+        own = section.kind in INVITING or says_i(sentence.text) or indirect or "??" in sentence.text
         if own or not _is_rhetorical(section, paragraph, sentence, everything[n + 1 :]):
             struck = section.text.count("~~", paragraph.start, sentence.start + 2) % 2
             marked = CLOSED_WITHIN.search(paragraph.marker + sentence.text)
@@ -52,9 +55,8 @@ def is_question(text: str, *, listed: bool = False) -> bool:
     subject = "" if says_i(text) else rf"^(?:{NO_SUBJECT}|they |the (?:paper|authors) \w* ?)"
     indirect = says(subject + english.INDIRECT, text) and not says(english.NO_QUESTION, text)
     opens = says(rf"^(?:{english.QUESTION_WORD}|{english.AUXILIARY}) \w+ \w", text)
-    unpunctuated = (
-        text[-1].isalnum() and text.count(" ") > 3 and says(DIRECT, text) and "..." not in text
-    )
+    clauses = re.split(r"[,:>] ", text) if text[-1].isalnum() and "..." not in text else []
+    unpunctuated = any(it.count(" ") > 3 and says(DIRECT, it) for it in clauses)
     return indirect or unpunctuated or (opens and (listed or says(english.NAMED_BEFORE, text)))
 
 

@@ -48,7 +48,9 @@ class Prompt(Data, frozen=True):
     kind: Literal["answer", "retelling", "confusions", "questions", "nothing"] = "answer"
     cues: tuple[str, ...] = ()
     headings: tuple[str, ...] = ()  # as cues
-    topics: tuple[str, ...] = Field((), exclude=True)  # the course's own, so not in a notebook
+    topics: tuple[str, ...] = Field(
+        default=(), exclude=True
+    )  # the course's own, so not in a notebook
 
     @property
     def wordings(self) -> list[str]:
@@ -94,6 +96,14 @@ class PredictionPrompt(Data, frozen=True):
         """By the alphabet, so that the order does not give the paper's favourite away."""
         return dict(zip("AB", sorted(self.sides, key=str.lower), strict=True))
 
+    def as_prompt(self, number: int) -> Prompt:
+        a, b = self.options.values()
+        text = (
+            f"{self.question} Which does better: **A**, {a}, or **B**, {b}? By how many "
+            f"{self.scale}? A gap of up to {self.margin:g} is a **tie**."
+        )
+        return Prompt(id=self.id, title=f"Prediction {number}", text=text)
+
 
 class Plan(Data, frozen=True):
     """`only` lists the parts, or the prompts, of the format that this log asks for."""
@@ -117,6 +127,10 @@ class Log(Data, frozen=True):
     def asked(self) -> list[Prompt]:
         only = set(self.plan.only)
         return [p for p in self.format.prompts if not only or only & {p.id, p.part}]
+
+    @property
+    def prediction_prompts(self) -> list[Prompt]:
+        return [it.as_prompt(number) for number, it in enumerate(self.plan.predictions, start=1)]
 
     @property
     def optional(self) -> list[Prompt]:

@@ -18,7 +18,6 @@ from minibert_course.logs.cards import Cards, Log, Prompt, places
 from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.parsing.documents import require_length
 from minibert_course.logs.parsing.sections import Section, sentences_of
-from minibert_course.logs.predictions import prediction_prompts
 from minibert_course.logs.reading import read_document
 from minibert_course.logs.source_notebook import log_of, source_notebook
 
@@ -60,7 +59,7 @@ def read_notebook_log(path: Path, readings: Cards) -> ParsedLog:
 def reading_of(rebuilt: Rebuilt) -> ParsedLog:
     log = log_of(rebuilt.released)
     assert log
-    guesses = prediction_prompts(log)
+    guesses = log.prediction_prompts
     known = {prompt.id: prompt for prompt in (*places(), *log.format.prompts, *guesses)}
     known |= {place.id: place for place in log.optional}
     texts, asked = {}, []

@@ -1,25 +1,12 @@
-"""A prediction as a prompt, and how its experiment came out."""
+"""How a prediction's experiment came out."""
 
 import json
 from statistics import mean
 from typing import Any
 
 from minibert_course.common.files import course_file
-from minibert_course.logs.cards import Log, PredictionPrompt, Prompt
+from minibert_course.logs.cards import PredictionPrompt
 from minibert_course.logs.parsing.guesses import TIE, Guess
-
-
-def prediction_prompts(log: Log) -> list[Prompt]:
-    return [_as_prompt(it, number) for number, it in enumerate(log.plan.predictions, start=1)]
-
-
-def _as_prompt(prediction: PredictionPrompt, number: int) -> Prompt:
-    a, b = prediction.options.values()
-    text = (
-        f"{prediction.question} Which does better: **A**, {a}, or **B**, {b}? By how many "
-        f"{prediction.scale}? A gap of up to {prediction.margin:g} is a **tie**."
-    )
-    return Prompt(id=prediction.id, title=f"Prediction {number}", text=text)
 
 
 def outcome(prediction: PredictionPrompt, claim: dict[str, Any]) -> Guess:

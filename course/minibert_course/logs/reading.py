@@ -133,7 +133,7 @@ def _look_elsewhere(reading: ParsedLog, with_topics: Format, *, is_form: bool) -
 
 def _leave_to_a_person(reading: ParsedLog, likeliest: dict[str, str], why: str) -> None:
     """A blank is sure only in an empty log, or in the course's own form with no loose text."""
-    predictions = reading.log.plan.predictions if reading.log else ()
+    predictions = reading.log.prediction_prompts if reading.log else []
     said = [p.text for it in reading.sections for p in dict.fromkeys(it.own.values())]
     as_given = not any(it.reworded for it in reading.sections if it.prompt in reading.prompts)
     as_given = as_given and all(reading.under(prompt.id) for prompt in reading.prompts)

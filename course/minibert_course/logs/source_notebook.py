@@ -8,7 +8,6 @@ from nbformat import NotebookNode, v4
 from minibert.errors import MinibertError
 from minibert_course.common.syllabus import LOG, unit_named
 from minibert_course.logs.cards import Card, Log, Prompt
-from minibert_course.logs.predictions import prediction_prompts
 
 FORMAT = 1
 METADATA = "minibert_log"
@@ -50,7 +49,7 @@ def source_notebook(log: Log) -> NotebookNode:
         cells += _prompt(prompt, points=0)
     if log.plan.predictions:
         cells.append(_text("predictions", f"## Predictions\n\n{HOW_TO_PREDICT}"))
-    for prediction, prompt in zip(log.plan.predictions, prediction_prompts(log), strict=True):
+    for prediction, prompt in zip(log.plan.predictions, log.prediction_prompts, strict=True):
         cells += _prompt(prompt, points=1)
         choices = [*(f"{letter}: {side}" for letter, side in prediction.options.items()), "a tie"]
         boxes = "\n".join(f"- [ ] {choice}" for choice in choices)
@@ -86,7 +85,7 @@ def log_of(notebook: Mapping[str, Any]) -> Log | None:
 def titles_in(notebook: NotebookNode) -> dict[str, str]:
     """By grade id, what a student knows each prompt as. It is empty unless this is a log."""
     log = log_of(notebook)
-    prompts = (*log.optional, *log.asked, *prediction_prompts(log)) if log else ()
+    prompts = (*log.optional, *log.asked, *log.prediction_prompts) if log else ()
     return {prompt.id: prompt.title for prompt in prompts} | ({QUALITY: "Quality"} if log else {})
 
 

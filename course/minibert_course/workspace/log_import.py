@@ -11,7 +11,6 @@ from minibert_course.logs.cards import Cards, places
 from minibert_course.logs.importing import fill
 from minibert_course.logs.notebook_answers import open_log
 from minibert_course.logs.parsing.english import is_english
-from minibert_course.logs.predictions import prediction_prompts
 from minibert_course.logs.reading import read_document
 from minibert_course.logs.search import other_paper
 from minibert_course.logs.source_notebook import log_of
@@ -38,9 +37,9 @@ def import_file(root: Path, work: Work, name: str, text: str) -> list[str]:
     with transaction(root) as changes:
         changes.write(path, notebook_bytes(imported.notebook))
     lines = [f"Put {len(imported.placed)} answer(s) from {name} into {path}."]
-    titles = {it.id: it.title for it in (*places(), *log.format.prompts, *prediction_prompts(log))}
+    titles = {it.id: it.title for it in (*places(), *log.format.prompts, *log.prediction_prompts)}
     lines += filter(None, [reading.problem, other_paper(reading)])
-    wanted = [it.id for it in (*reading.prompts, *log.plan.predictions)]
+    wanted = [it.id for it in (*reading.prompts, *log.prediction_prompts)]
     for said, ids in {
         "These were found by their meaning, so look them over": reading.elsewhere.keys()
         & imported.placed,

@@ -140,7 +140,7 @@ def _typical(questions: list[str]) -> dict[str, str]:
         leads = {it: next((p.place for p in for_question(it)), it) for it in questions}
         first = {lead: question for question, lead in reversed(leads.items())}
         return {question: first[lead] for question, lead in leads.items()}
-    vectors, typical = sentence_encoder.embed(questions), {}
+    vectors, typical = sentence_encoder.embed(questions), dict[str, str]()
     alike = vectors @ vectors.T >= SAME_QUESTION
     for n in np.argsort(-alike.sum(axis=1), kind="stable"):
         if questions[n] not in typical:

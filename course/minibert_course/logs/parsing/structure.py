@@ -10,7 +10,6 @@ from minibert_course.logs.parsing.guesses import TICKED, UNTICKED
 from minibert_course.logs.parsing.layout import Paragraph
 from minibert_course.logs.parsing.meaning import match
 from minibert_course.logs.parsing.sections import Found, Heading, Page, Section
-from minibert_course.logs.predictions import prediction_prompts
 
 PREDICTIONS = Prompt(id="predict-others", title="Predictions", text="")
 NUMBERED = re.compile(r"(?i)(?:my )?(?:prediction|pred|guess|bet|p)\W{0,2}(\d)\b[ \t:.)*\-–—]*")
@@ -24,7 +23,7 @@ FEWEST_LISTED_FIRST, SHORTEST_FREE_TEXT, LONGEST_TITLE = 3, 400, 160  # prompts;
 
 def predictions_in(page: Page, log: Log | None) -> Found:
     """They are found even with no `log` to put them in, or they would pass for the last answer."""
-    by_number = {str(n): it for n, it in enumerate(prediction_prompts(log) if log else [], 1)}
+    by_number = {str(n): it for n, it in enumerate(log.prediction_prompts if log else [], 1)}
     text, paragraphs = page.text, page.paragraphs
     found: Found = {}
     for it in paragraphs:

@@ -91,7 +91,7 @@ def test_the_scripts_give_the_marks_that_grade_gives(course, tmp_path):
     assert "did not finish" in submit(as_bytes(work))[0]["output"]
 
 
-def test_a_log_from_a_text_file_gets_the_same_mark(course, tmp_path):
+def test_a_log_from_a_text_file_gets_the_same_mark(course, tmp_path, encoder):
     log, root = "04_attention_log", tmp_path / "autograder"
     course.run("release", log, "--quality", "3")
     assert "quality (3)" in unzipped(course, "04_log", root)

@@ -170,6 +170,28 @@ def test_a_word_file_fills_the_blanks_of_the_notebook_beside_it(logs, tmp_path):
     assert logs.totals()[0] == "9"
 
 
+def test_a_file_that_needs_the_encoder_is_graded_again_once_it_is_there(logs, monkeypatch):
+    work = {"reader1_100_text.html": f"<pre>{example('six_step_transformer.txt')}</pre>".encode()}
+    with monkeypatch.context() as patch:
+        patch.delenv("MINIBERT_DATA_MIRROR")
+        assert logs.collect(work)["100"]["status"] == "interrupted" and logs.totals()[0] == ""
+    logs.run("grade", "04_log")
+    assert logs.totals()[0] == "6"
+
+
+def test_the_digest_groups_questions_by_meaning(logs):
+    asked = ["Why is the dot product scaled down?", "why do they scale the dot products"]
+    asked += ["Is there a deadline for the capstone?"]
+    blank = logs.blank()
+    logs.collect(
+        {f"reader{n}_{n}00_1_a.ipynb": typed(blank, questions=q) for n, q in enumerate(asked, 1)}
+    )
+    rows = [
+        row for row in logs.digest().split("<tr>") if any(question in row for question in asked)
+    ]
+    assert [[question in row for question in asked] for row in rows] == [[1, 1, 0], [0, 0, 1]]
+
+
 def test_quality_waits_for_a_person_and_again_if_the_log_changes(logs):
     work = {"reader1_100_1_log.ipynb": typed(logs.blank(), title="A guess.")}
     logs.collect(work)

@@ -129,7 +129,7 @@ def test_feedback_has_the_comments_and_goes_back_under_canvass_names(copy_of, cl
         assert text in page
 
 
-def test_grading_afresh_gives_the_same_marks_and_keeps_a_persons(copy_of, cli):
+def test_grading_afresh_gives_the_same_marks_and_keeps_a_persons(copy_of, cli, encoder):
     root = copy_of("term/class")
     again = [(unit, MIXED) for unit in (*LOGS, "capstone", UNIT, "08_finetuning")]
     again += [(f"{UNIT}_log", LOOPS), (UNIT_WITH_THE_LOOP, CUT_OFF)]

@@ -48,9 +48,7 @@ class Prompt(Data, frozen=True):
     kind: Literal["answer", "retelling", "confusions", "questions", "nothing"] = "answer"
     cues: tuple[str, ...] = ()
     headings: tuple[str, ...] = ()  # as cues
-    topics: tuple[str, ...] = Field(
-        default=(), exclude=True
-    )  # the course's own, so not in a notebook
+    topics: tuple[str, ...] = Field(default=(), exclude=True)  # not stored in a notebook
 
     @property
     def wordings(self) -> list[str]:

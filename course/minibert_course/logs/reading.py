@@ -21,9 +21,10 @@ LIKELY_ANSWER, LIKELY_HEADING, SURE_FIT, FEWEST_PROMPTS = 0.14, 0.45, 1.5, 3
 MOST_SENTENCES = 60
 SHORTEST_SENTENCE, SHORTEST_LOG, LONGEST_QUOTE = 20, 400, 300  # characters
 ANOTHER_GENRE = re.compile(r"(?im)^\W*(?:(?:dear|hi|hello) .{2,30},$|pip install|traceback)")
-PREDICTS = english.either(
-    "pred(?:iction)?s?; guess(?:es)?; bets?; i ... (?:expect|predict); tie; [ab] by"
-)
+PREDICTS = english.either(r"""
+    pred(?:iction)?s?(?! the| a); bets?; wagers?; forecasts?; (?:my|the) guess(?:es)?; tie; [ab] by
+    i ... (?:expect|predict|guess); nats?; in (?:the )?(?:lab|class); will win; should (?:win|beat)
+""")
 
 
 def read_document(text: str, readings: Cards, log: Log | None = None) -> ParsedLog:
@@ -132,32 +133,29 @@ def _look_elsewhere(reading: ParsedLog, with_topics: Format, *, is_form: bool) -
 
 
 def _leave_to_a_person(reading: ParsedLog, likeliest: dict[str, str], why: str) -> None:
-    """A blank is sure only in an empty log, or in the course's own form with no loose text."""
-    predictions = reading.log.prediction_prompts if reading.log else []
+    """An answer is surely absent from an empty log, or if nothing in a whole form could be it."""
     said = [p.text for it in reading.sections for p in dict.fromkeys(it.own.values())]
-    as_given = not any(it.reworded for it in reading.sections if it.prompt in reading.prompts)
-    as_given = as_given and all(reading.under(prompt.id) for prompt in reading.prompts)
-    loose = [it for it in reading.sections if it.prompt in (None, structure.PREDICTIONS)]
-    hints = [
-        p.text
-        for it in loose
-        for s, p in it.own.items()
-        if len(s.text) > 2 * SHORTEST_SENTENCE or it.prompt
-    ]
-    hints += [text for text in said if english.says(PREDICTS, text)]
-    likeliest |= {it.id: " … ".join(dict.fromkeys(hints[-4:])) for it in predictions if hints}
-    for above, it in pairwise(reading.sections):  # one answer may cover two prompts
-        if it.prompt and len(above.own) > 2 and not it.text.strip():
-            likeliest.setdefault(it.prompt.id, above.text.strip())
+    whole = all(reading.under(prompt.id) for prompt in reading.prompts)
+    as_given = whole and not any(
+        it.reworded for it in reading.sections if it.prompt in reading.prompts
+    )
     # Under unknown headings, a few words that name nothing may be a template's own.
     hollow = not (as_given or len("".join(said)) > SHORTEST_LOG or terms_in(" ".join(said)))
-    for prompt in [it.id for it in (*reading.prompts, *predictions)]:
-        if reading.answered(prompt) and not (hollow and reading.under(prompt)):
-            continue
-        near = next((it.text for it in reading.under(prompt) if it.own), likeliest.get(prompt, ""))
-        if said and (near or not as_given):
+    for above, it in pairwise(reading.sections):  # one answer may cover two prompts
+        if it.prompt and len(above.own) > 2 and not it.text.strip():
+            likeliest.setdefault(it.prompt.id, above.text)
+    loose = [it for it in reading.sections[1:] if it.prompt in (None, structure.PREDICTIONS)]
+    hints = [it.text.strip() for it in loose if it.own]
+    hints += [text for text in said if english.says(PREDICTS, text)]
+    sure = dict.fromkeys((prompt.id for prompt in reading.prompts), as_given)
+    for prompt in reading.log.prediction_prompts if reading.log else ():
+        likeliest[prompt.id], sure[prompt.id] = " … ".join(dict.fromkeys(hints[-4:])), whole
+    for name in sure:
+        near = next((it.text for it in reading.under(name) if it.own), likeliest.get(name, ""))
+        lacks = not reading.answered(name) or (hollow and reading.under(name))
+        if said and lacks and (near or not sure[name]):
             quote = f" The likeliest passage: “{near.strip()[:LONGEST_QUOTE]}”"
-            reading.doubtful[prompt] = why + quote * bool(near)
+            reading.doubtful[name] = why + quote * bool(near)
 
 
 @lru_cache(maxsize=1)  # a class's files are all read for the same log

@@ -4,7 +4,7 @@ import html
 import io
 import re
 import zipfile
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 from minibert.data.text_files import open_text
@@ -59,6 +59,11 @@ def _pdf(name: str, content: bytes) -> str:
 
     pages = PdfReader(io.BytesIO(content)).pages
     _require(len(pages) <= MOST_PAGES, name, f"{MOST_PAGES} pages")
+    drawn = accumulate(
+        len(it.get_data()) for page in pages if (it := page.get_contents()) is not None
+    )
+    within = all(size <= LARGEST_TEXT_MB * 10**6 for size in drawn)
+    _require(within, name, f"{LARGEST_TEXT_MB} MB without pictures")
     if not (text := "\n".join(page.extract_text() for page in pages)).strip():
         raise MinibertError(f"{name} holds pictures, but no text. Is it a scan?")
     return text

@@ -99,7 +99,7 @@ def passages() -> list[tuple[str, Pointer | None]]:
 
 def other_paper(reading: ParsedLog) -> str:
     """Says so if a log's words fit its card badly. Marks hang on this, so it uses no encoder."""
-    text = " ".join(sentence.text for section in reading.searched for sentence in section.own)
+    text = " ".join(dict.fromkeys(it.text for section in reading.searched for it in section.own))
     if not reading.log or len(text) < SHORTEST_JUDGED or not is_english(text):
         return ""
     cards, words, profiles = _card_profiles(reading.log.cards)

@@ -1,11 +1,10 @@
 """The course's terms, and which of them a sentence names."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 
 from pydantic import RootModel
-from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from minibert_course.common.files import course_file
@@ -47,20 +46,23 @@ def terms_asked_about(text: str) -> list[str]:
 
 def _split(text: str) -> tuple[list[str], str]:
     """The terms, taking the longest at each place, and the words that are left."""
-    said, terms, rest, spellings = english.plain(text).split(), [], [], _spellings()
+    said, terms, rest = english.plain(text).split(), [], []
     while said:
         for n, run in reversed(list(enumerate(accumulate(_singular(said[:LONGEST_TERM])), 1))):
-            typos = int(len(run) >= SHORTEST_MISTYPED and min(map(len, said[:n])) > 1)
-            near = process.extractOne(
-                run, spellings.keys(), scorer=OSA.distance, score_cutoff=typos
-            )
-            if near and near[0][0] == run[0]:
-                terms.append(spellings[near[0]])
+            mistyped = len(run) >= SHORTEST_MISTYPED and min(map(len, said[:n])) > 1
+            if term := _spellings().get(run) or (mistyped and _one_typo_from(run)):
+                terms.append(term)
                 break
         else:
             rest.append(said[0])
         del said[:n]
     return list(dict.fromkeys(terms)), " ".join(rest)
+
+
+@lru_cache(maxsize=100_000)
+def _one_typo_from(run: str) -> str | None:
+    alike = (it for it in _spellings() if it[0] == run[0] and abs(len(it) - len(run)) < 2)
+    return next((_spellings()[it] for it in alike if OSA.distance(run, it) < 2), None)
 
 
 def _singular(words: list[str]) -> list[str]:

@@ -103,7 +103,7 @@ def answer_scores(sentences: Sequence[str], prompts: Sequence[Prompt]) -> np.nda
 
 def is_excuse(answer: str) -> bool:
     """Or boilerplate. This goes by words alone, since it is asked of notebooks too."""
-    return not terms_in(answer[:500]) and _excuses().decision_function([answer])[0] > EXCUSE_NEEDS
+    return _excuses().decision_function([answer])[0] > EXCUSE_NEEDS and not terms_in(answer[:500])
 
 
 @cache

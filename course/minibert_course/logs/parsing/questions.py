@@ -89,7 +89,8 @@ def confusions_in(section: Section) -> Iterator[tuple[str, bool]]:
     """Each term, and whether the glossary has it. What it lacks is given as typed."""
     for paragraph, sentence in _students_own(section):
         text = english.QUOTATION.sub("", sentence.text)
-        yield from ((term, True) for term in terms_asked_about(text) if is_question(text))
+        if is_question(text):
+            yield from ((term, True) for term in terms_asked_about(text))
         for clause in () if asks(text) else CLAUSES.split(text):
             doubt = says(f"{english.NOT_GRASPED}|{english.NAMED_BEFORE}", clause)
             if section.kind == "confusions" and not doubt:

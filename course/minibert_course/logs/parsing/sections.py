@@ -121,9 +121,8 @@ class Page:
     ) -> list[Section]:
         end, sentences = heading.end, [s for p in self.paragraphs for s in p.sentences]
         own = [it for it in sentences if start <= it.start < stop]
-        ours = bool(prompt) and any(
-            len(it.text) > 20 and is_given(it.text, self.given) for it in own
-        )
+        quoted = any(len(it.text) > 20 and is_given(it.text, self.given) for it in own)
+        ours = bool(prompt) and (quoted or (heading.ours and asks(heading.wording)))
         for it in (it for it in own if it.start >= heading.end):
             goes_on = heading.wording and not ours and _prompts(it.text, prompt)
             if not (goes_on or is_given(it.text, self.given)):

@@ -1,4 +1,4 @@
-"""Marking a log for completeness. No code is run, and no program judges what an answer says."""
+"""Marking a log for completeness. No code is run, and a wrong answer earns its point too."""
 
 import re
 from collections import defaultdict

@@ -20,7 +20,7 @@ class ParsedLog:
     papers: list[dict[str, str | bool]] = field(default_factory=list)
     elsewhere: dict[str, str] = field(default_factory=dict)  # by prompt: an answer under no heading
     doubtful: dict[str, str] = field(default_factory=dict)  # by prompt: why a person should look
-    problem: str = ""  # why a person should look at all of it
+    problem: str = ""  # why it could not be read in full
 
     def under(self, prompt_id: str) -> list[Section]:
         return [it for it in self.sections if it.prompt and it.prompt.id == prompt_id]

@@ -47,7 +47,9 @@ def read_document(text: str, readings: Cards, log: Log | None = None) -> ParsedL
     encoder = not {it for it in prompts if it.kind != "nothing"} <= set(found.values())
     problem = sentence_encoder.MISSING * (encoder and not sentence_encoder.folder())
     if encoder and not problem:
-        found, whole = (_find(page, its, encoder=True) for its in (prompts, format.prompts))
+        found = _find(page, prompts, encoder=True)
+        asks_all = len(prompts) == len(format.prompts)
+        whole = found if asks_all else _find(page, format.prompts, encoder=True)
         if sum(bool(it.wording) and whole[it] not in prompts for it in whole) >= FEWEST_PROMPTS:
             found = whole  # it has both passes
     asked = [it for it in prompts if it.kind != "nothing"] if log else _expected(format, found)

@@ -85,7 +85,7 @@ def for_question(question: str, log: Log | None = None) -> list[Pointer]:
 @cache
 def passages() -> list[tuple[str, Pointer | None]]:
     """All that is searched. A question that the course is known not to answer leads nowhere."""
-    asked = _read("questions.toml", dict[str, list[str] | dict[str, list[str]]])
+    asked = _listed_questions()
     found: list[tuple[str, Pointer | None]] = [(text, None) for text in asked["elsewhere"]]
     for unit in [*(unit.name for unit in units() if unit.lesson), AFTERWORD]:
         for section, (_, paragraphs) in _sections(unit).items():
@@ -114,16 +114,18 @@ def other_paper(reading: ParsedLog) -> str:
 def _card_profiles(own: tuple[Card, ...]) -> tuple[list[Card], Any, Any]:
     from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
-    cards, asked = (
-        list(dict.fromkeys([*own, *Cards().cards().values()])),
-        _read("questions.toml", dict),
-    )
+    cards, asked = list(dict.fromkeys([*own, *Cards().cards().values()])), _listed_questions()
     texts = [
         f"{card!r} {[asked.get(unit) for unit in {it.unit for it in card.claims}]}"
         for card in cards
     ]
     words = TfidfVectorizer(sublinear_tf=True, stop_words="english", max_df=0.6)
     return cards, words, words.fit_transform(texts)
+
+
+@cache
+def _listed_questions() -> Any:
+    return _read("questions.toml", dict[str, list[str] | dict[str, list[str]]])
 
 
 def _read(file: str, kind: Any) -> Any:
@@ -157,7 +159,8 @@ def _bm25(texts: tuple[str, ...], query: str) -> np.ndarray:
     """As a share of the query's score against itself, so that long and short ones compare."""
     index, rarity = _index(texts)
     stems = list(dict.fromkeys(_stems(query)))
-    most = sum(rarity.get(stem, max(rarity.values())) for stem in stems)
+    rarest = max(rarity.values())
+    most = sum(rarity.get(stem, rarest) for stem in stems)
     return index.get_scores(stems) / most if rarity.keys() & stems else np.zeros(len(texts))
 
 

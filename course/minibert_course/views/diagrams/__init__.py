@@ -1,5 +1,6 @@
-"""Drawings of the models and their objectives. A unit's module lists its own in DIAGRAMS."""
+"""Drawings of the models and their objectives. Each public function of a unit's module is one."""
 
+import inspect
 import pkgutil
 from collections.abc import Callable
 from importlib import import_module
@@ -13,8 +14,12 @@ from minibert_course.views.diagrams.drawing import Drawing
 
 def diagrams() -> dict[str, Callable[[], Drawing]]:
     units = (it.name for it in pkgutil.iter_modules(__path__) if it.name.startswith("unit"))
-    found = (draw for unit in units for draw in import_module(f"{__name__}.{unit}").DIAGRAMS)
-    return {draw.__name__: draw for draw in found}
+    return {
+        name: draw
+        for module in (import_module(f"{__name__}.{unit}") for unit in units)
+        for name, draw in vars(module).items()
+        if inspect.isfunction(draw) and draw.__module__ == module.__name__ and name[0] != "_"
+    }
 
 
 def show_diagram(name: str) -> None:

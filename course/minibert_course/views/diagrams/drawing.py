@@ -1,6 +1,6 @@
 """Boxes and arrows, in the one style that all the diagrams share. Places are in inches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -13,6 +13,7 @@ from matplotlib.text import Text
 from minibert_course.views.style import PALE_BLUE, PALE_GREY, PALE_ORANGE, bare_axes, show
 
 Point = tuple[float, float]
+Step = tuple[Any, ...]  # a place, a label, a kind, and perhaps the shape of what leaves the box
 
 # A kind of box differs in its outline as well as its colour, and the key names those in use.
 KINDS: dict[str, dict[str, Any]] = {
@@ -24,6 +25,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "loss": {"fc": PALE_ORANGE, "ec": "#a34700", "ls": ":", "lw": 1.5},
 }
 SHAPE: dict[str, Any] = {"size": 8, "color": "#7a3b69", "family": "monospace"}
+STATES = "(batch, length, hidden)"
 PADDING, KEY_HEIGHT = 0.08, 0.35
 
 
@@ -84,6 +86,17 @@ class Drawing:
         self._kinds.add(kind)
         return box
 
+    def tokens(
+        self, xs: Iterable[float], y: float, labels: Iterable[str], kind: str = "data", **style: Any
+    ) -> list[Box]:
+        """A box at each of `xs`, unless its label is empty. `style` is as for `box`."""
+        pairs = zip(xs, labels, strict=True)
+        return [self.box(x, y, label, kind, **style) for x, label in pairs if label]
+
+    def states(self, xs: Iterable[float], y: float, width: float, letter: str = "h") -> list[Box]:
+        """A numbered vector at each of `xs`: h0, h1 and so on."""
+        return [self.box(x, y, f"${letter}_{n}$", width=width) for n, x in enumerate(xs)]
+
     def operator(self, x: float, y: float, symbol: str) -> Box:
         """A small circle, for a sum or a product."""
         self.axes.add_patch(Circle((x, y), 0.12, fc="white", ec="0.3"))
@@ -112,12 +125,30 @@ class Drawing:
             x, y, level = (x0 + x1) / 2, (y0 + y1) / 2, abs(x1 - x0) > abs(y1 - y0)
             self.shape(*((x, y + 0.12, shape, "center") if level else (x + 0.07, y, shape)))
 
-    def column(self, x: float, steps: Sequence[tuple[Any, ...]], width: float = 0.0) -> list[Box]:
-        """Joined boxes. A step is (y, label, kind), and perhaps the shape of what leaves it."""
+    def arrows(self, *stops: Box | Point, **style: Any) -> None:
+        """From each stop to the next."""
+        for start, end in pairwise(stops):
+            self.arrow(start, end, **style)
+
+    def arrows_into(self, wide: Box, below: Iterable[Box]) -> None:
+        """Straight up, from each box to the wide one over them."""
+        for box in below:
+            self.arrow(box, wide.bottom(box.x))
+
+    def arrows_from(self, wide: Box, above: Iterable[Box]) -> None:
+        """Straight up, from the wide box to each of those over it."""
+        for box in above:
+            self.arrow(wide.top(box.x), box)
+
+    def column(self, x: float, steps: Sequence[Step], width: float = 0.0) -> list[Box]:
+        """Boxes joined by arrows. A step's place is its y."""
         boxes = [self.box(x, y, label, kind, width) for y, label, kind, *_ in steps]
-        for (below, above), step in zip(pairwise(boxes), steps, strict=False):
-            self.arrow(below, above, *step[3:])
-        return boxes
+        return self._joined(boxes, steps)
+
+    def row(self, y: float, steps: Sequence[Step], width: float = 0.0) -> list[Box]:
+        """Boxes joined by arrows. A step's place is its x."""
+        boxes = [self.box(x, y, label, kind, width) for x, label, kind, *_ in steps]
+        return self._joined(boxes, steps)
 
     def frame(self, left: float, bottom: float, right: float, top: float, label: str = "") -> None:
         """A thin line round a group, with `label` inside its top left corner."""
@@ -131,6 +162,11 @@ class Drawing:
         if len(key) > 1:
             self.figure.legend(handles=key, loc="lower center", ncols=len(key), fontsize=8)
         show(self.figure, self.description)
+
+    def _joined(self, boxes: list[Box], steps: Sequence[Step]) -> list[Box]:
+        for (start, end), step in zip(pairwise(boxes), steps, strict=False):
+            self.arrow(start, end, *step[3:])
+        return boxes
 
     def _outline(self, box: Box, **style: Any) -> None:
         corner = (box.x - box.width / 2, box.y - box.height / 2)

@@ -30,9 +30,7 @@ def computation_graph() -> Drawing:
         (7.25, "− ln", "no parameters"),
         (8.5, "loss\n$L$ = 0.079", "loss"),
     ]
-    boxes = [drawing.box(x, y, label, kind, 0.8) for x, label, kind in steps]
-    for before, after in pairwise(boxes):
-        drawing.arrow(before, after)
+    boxes = drawing.row(y, steps, 0.8)
     drawing.title(4.6, 2.95, 'Forward: the loss of one review, "a good film"')
     shapes = ("entry of (5, 2)", "entry of (1, 2)", "entry of (1, 2)", "one number")
     for box, shape in zip(boxes[::2], shapes, strict=True):
@@ -156,6 +154,3 @@ def verdicts() -> Drawing:
         drawing.text(zero + unit * tick, 0.4, f"{tick:+}".replace("-", "−") if tick else "0")
     drawing.text(zero, 0.13, "A less B, in points, with its 95% confidence interval")
     return drawing
-
-
-DIAGRAMS = [computation_graph, mlp, dropout, verdicts]

@@ -15,7 +15,7 @@ def window_model() -> Drawing:
     )
     places = [0.5 + 0.95 * i for i in range(7)]
     text = ["it", "is", "one", "of", "the", "best", "films"]
-    words = [drawing.box(x, 0.5, word, width=0.7) for x, word in zip(places, text, strict=True)]
+    words = drawing.tokens(places, 0.5, text, width=0.7)
     drawing.frame(places[1] - 0.45, 0.05, places[4] + 0.45, 0.76)
     x = (places[1] + places[4]) / 2
     drawing.text(x, 0.18, "the window, which slides along the text →", size=8, style="italic")
@@ -28,8 +28,7 @@ def window_model() -> Drawing:
         (4.9, "loss: − ln $p$(best | is one of the)", "loss"),
     ]
     lookup, *_, loss = drawing.column(x, steps, 3.7)
-    for word in words[1:5]:
-        drawing.arrow(word, lookup.bottom(word.x))
+    drawing.arrows_into(lookup, words[1:5])
     drawing.shape(places[1] - 0.1, 0.95, "ids: (batch, 4)", "right")
     drawing.arrow(words[5], loss, via=[(places[5], loss.y)])
     drawing.text(
@@ -49,14 +48,10 @@ def pretrain_then_transfer() -> Drawing:
     )
 
     def tower(x: float, text: str, kind: str, head: tuple[str, str], shape: str, loss: str) -> None:
+        backbone = f"\nbackbone\n{'stays as it is' if kind == 'frozen' else 'learns'}\n"
         steps = [
             (0.25, text, "data", "(batch, length)"),
-            (
-                1.25,
-                f"\nbackbone\n{'stays as it is' if kind == 'frozen' else 'learns'}\n",
-                kind,
-                "(batch, length, 192)",
-            ),
+            (1.25, backbone, kind, "(batch, length, 192)"),
             (2.35, *head, shape),
             (3.15, loss, "loss"),
         ]
@@ -77,6 +72,3 @@ def pretrain_then_transfer() -> Drawing:
     drawing.text(6.4, 3.6, "or", size=10, style="italic")
     drawing.text(7.7, 3.6, "fine-tuning", size=10)
     return drawing
-
-
-DIAGRAMS = [window_model, pretrain_then_transfer]

@@ -1,7 +1,5 @@
 """Lesson 02: recurrence, the LSTM, and ELMo from its characters to its mix."""
 
-from itertools import pairwise
-
 from minibert_course.views.diagrams.drawing import Drawing
 
 
@@ -54,17 +52,12 @@ def lstm_cell() -> Drawing:
         drawing.box(x, top, f"cell state $c_{{{t}}}$", width=1.2)
         for x, t in ((0.8, "t-1"), (8.1, "t"))
     )
-    for start, end in pairwise([old, kept, total, new]):
-        drawing.arrow(start, end, lw=2.2)
-    squashed = drawing.box(6.5, 2.92, "tanh", "no parameters")
-    drawing.arrow((6.5, top), squashed)
-    drawing.arrow(squashed, shown)
+    drawing.arrows(old, kept, total, new, lw=2.2)
+    drawing.arrows((6.5, top), drawing.box(6.5, 2.92, "tanh", "no parameters"), shown)
     drawing.arrow(forget, kept)
-    drawing.arrow(write, written)
+    drawing.arrows(write, written, total)
     drawing.arrow(candidate, written, via=[(5.0, middle)])
-    drawing.arrow(written, total)
-    drawing.arrow(output, shown)
-    drawing.arrow(shown, drawing.box(8.1, middle, "hidden state $h_t$", width=1.2))
+    drawing.arrows(output, shown, drawing.box(8.1, middle, "hidden state $h_t$", width=1.2))
     for x, y, verb in (
         (2.2, top + 0.26, "keep"),
         (3.6, top + 0.26, "write"),
@@ -121,6 +114,7 @@ def bilm() -> Drawing:
         "previous word. They share the softmax, their losses are added, and no arrow joins them.",
     )
     words = ("the", "river", "bank")
+    lstms = [(y, "LSTM", "learned") for y in (1.8, 2.55)]
     cnn = drawing.box(4.7, 0.95, "character CNN, shared: each word by itself", "learned", 7.0)
     softmax = drawing.box(
         4.7, 3.4, "linear and softmax, shared: each position by itself", "learned", 7.0
@@ -130,18 +124,15 @@ def bilm() -> Drawing:
         (5.55, "Backward loss: guess the previous word", ("…", "the", "river"), -1),
     )
     for left, title, targets, direction in stacks:
-        columns = []
-        for place, (word, target) in enumerate(zip(words, targets, strict=True)):
-            x = left + 1.1 * place
-            cells = drawing.column(x, [(y, "LSTM", "learned") for y in (1.8, 2.55)], 0.65)
-            drawing.arrow(drawing.box(x, 0.25, word, width=0.65), cnn.bottom(x))
-            drawing.arrow(cnn.top(x), cells[0])
-            drawing.arrow(cells[1], softmax.bottom(x))
-            drawing.arrow(softmax.top(x), drawing.box(x, 4.2, target, "loss", 0.65))
-            columns.append(cells)
-        for earlier, later in pairwise(columns[::direction]):
-            for start, end in zip(earlier, later, strict=True):
-                drawing.arrow(start, end, lw=1.8)
+        places = [left + 1.1 * index for index in range(3)]
+        drawing.arrows_into(cnn, drawing.tokens(places, 0.25, words, width=0.65))
+        columns = [drawing.column(x, lstms, 0.65) for x in places]
+        lower, upper = zip(*columns, strict=True)
+        drawing.arrows_from(cnn, lower)
+        drawing.arrows_into(softmax, upper)
+        drawing.arrows_from(softmax, drawing.tokens(places, 4.2, targets, "loss", width=0.65))
+        for cells in (lower, upper):
+            drawing.arrows(*cells[::direction], lw=1.8)
         drawing.title(left + 1.1, 4.7, title)
     for layer, y in enumerate((0.95, 1.8, 2.55)):
         drawing.text(0.65, y, f"layer {layer}")
@@ -181,6 +172,3 @@ def scalar_mix() -> Drawing:
     for x, title in ((1.25, "The biLM"), (4.9, "The mix: four numbers"), (8.4, "The task")):
         drawing.title(x, 3.2, title)
     return drawing
-
-
-DIAGRAMS = [unrolled_rnn, lstm_cell, character_cnn, bilm, scalar_mix]

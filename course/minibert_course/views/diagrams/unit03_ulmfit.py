@@ -95,10 +95,6 @@ def concat_pooling_head() -> Drawing:
     together = drawing.column(x, steps, 3.6)[0]
     for at, name in ((1.15, "last: $h_4$"), (2.4, "maximum"), (3.65, "mean")):
         pool = drawing.box(at, 1.6, name, "no parameters", 0.9)
-        drawing.arrow((at, 0.85), pool)
-        drawing.arrow(pool, together.bottom(at))
+        drawing.arrows((at, 0.85), pool, together.bottom(at))
     drawing.shape(4.3, 1.6, "each (batch, 128)")
     return drawing
-
-
-DIAGRAMS = [awd_lstm, ulmfit_stages, concat_pooling_head]

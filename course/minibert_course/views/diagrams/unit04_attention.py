@@ -1,8 +1,6 @@
 """Lesson 04: attention, the block, and the whole Transformer."""
 
-from minibert_course.views.diagrams.drawing import Box, Drawing
-
-STATES = "(batch, length, hidden)"
+from minibert_course.views.diagrams.drawing import STATES, Box, Drawing
 
 
 def attention_flow() -> Drawing:
@@ -35,8 +33,7 @@ def attention_flow() -> Drawing:
     drawing.arrow(keys, scores, via=[(scores.x, keys.y)])
     drawing.arrow(scores, weights)
     drawing.arrow(weights, average, "(batch, length, length)")
-    drawing.arrow(values, average)
-    drawing.arrow(average, output)
+    drawing.arrows(values, average, output)
     drawing.shape(output.x, 0.2, "(batch, length, d_k)", "center")
     drawing.text(6.7, 2.6, "every word against every word, at once", size=8, style="italic")
     return drawing
@@ -52,9 +49,8 @@ def multi_head_attention() -> Drawing:
         "and mixed by one more learned matrix.",
     )
     x, right = 3.2, 6.1
-    below = drawing.column(
-        x, [(0.2, "hidden states", "data"), (0.9, "× $W^Q$, × $W^K$, × $W^V$", "learned")], 2.0
-    )
+    steps = [(0.2, "hidden states", "data"), (0.9, "× $W^Q$, × $W^K$, × $W^V$", "learned")]
+    below = drawing.column(x, steps, 2.0)
     above = drawing.column(x, [(4.0, "× $W^O$", "learned"), (4.65, "output", "data")], 2.0)
     for head in range(4):
         place, numbers = x + 0.95 * (head - 1.5), f"{4 * head}–{4 * head + 3}"
@@ -84,15 +80,13 @@ def encoder_block() -> Drawing:
         "Then the same with a feed-forward network. The shape stays (batch, length, hidden).",
     )
     x = 2.9
-    start = drawing.box(x, 0.2, "hidden states")
-    below = start
+    below = drawing.box(x, 0.2, "hidden states")
     for y, label in ((1.1, "multi-head self-attention"), (2.9, "feed-forward network")):
         sublayer = drawing.box(x, y, label, "learned", 2.1)
         total = drawing.operator(x, y + 0.52, "+")
         norm = drawing.box(x, y + 1.0, "LayerNorm", "learned", 2.1)
         drawing.arrow(below, sublayer, STATES)
-        drawing.arrow(sublayer, total)
-        drawing.arrow(total, norm)
+        drawing.arrows(sublayer, total, norm)
         drawing.arrow((x, y - 0.45), total, via=[(x - 1.35, y - 0.45), (x - 1.35, total.y)])
         drawing.text(x - 1.45, y, "residual\nconnection", ha="right")
         below = norm
@@ -129,6 +123,3 @@ def transformer() -> Drawing:
     drawing.title(7.25, 4.52, "What each keeps")
     drawing.shape(4.85, 0.66, STATES, "center")
     return drawing
-
-
-DIAGRAMS = [attention_flow, multi_head_attention, encoder_block, transformer]

@@ -1,19 +1,6 @@
 """Lesson 05: GPT's objective, its input transformations, and fine-tuning with two losses."""
 
-from minibert_course.views.diagrams.drawing import Box, Drawing
-
-STATES = "(batch, length, hidden)"
-
-
-def _backbone(drawing: Drawing, places: list[float], tokens: list[str], label: str) -> list[Box]:
-    """Tokens at the bottom, one wide box over them, and a hidden state above each."""
-    middle, width = (places[0] + places[-1]) / 2, places[-1] - places[0] + 0.9
-    backbone, states = drawing.box(middle, 1.0, label, "learned", width), []
-    for number, (x, token) in enumerate(zip(places, tokens, strict=True)):
-        drawing.arrow(drawing.box(x, 0.2, token, width=0.8), backbone.bottom(x))
-        states.append(drawing.box(x, 1.8, f"$h_{number}$", width=0.5))
-        drawing.arrow(backbone.top(x), states[-1])
-    return states
+from minibert_course.views.diagrams.drawing import STATES, Box, Drawing
 
 
 def gpt_objective() -> Drawing:
@@ -29,18 +16,15 @@ def gpt_objective() -> Drawing:
     places, right = [1.9 + 1.05 * index for index in range(5)], 6.8
     embeddings = drawing.box(4.0, 0.85, "token embedding + position embedding", "learned", 5.0)
     head = drawing.box(4.0, 3.7, "× $E^\\top$, the token embeddings again", "learned", 5.0)
-    lower: list[Box] = []
+    drawing.arrows_into(embeddings, drawing.tokens(places, 0.2, words[:-1], width=0.8))
+    lower, states = drawing.states(places, 1.5, 0.5, "x"), drawing.states(places, 3.05, 0.5)
+    drawing.arrows_from(embeddings, lower)
     for index, x in enumerate(places):
-        drawing.arrow(drawing.box(x, 0.2, words[index], width=0.8), embeddings.bottom(x))
-        lower.append(drawing.box(x, 1.5, f"$x_{index}$", width=0.5))
-        drawing.arrow(embeddings.top(x), lower[-1])
         block = drawing.box(x, 2.4, "block", "learned", 0.8)
-        for earlier in lower:
+        for earlier in lower[: index + 1]:
             drawing.arrow(earlier.top(), block.bottom(x - 0.08 * (x - earlier.x)), lw=0.7)
-        state = drawing.box(x, 3.05, f"$h_{index}$", width=0.5)
-        drawing.arrow(block, state)
-        drawing.arrow(state, head.bottom(x))
-        drawing.arrow(head.top(x), drawing.box(x, 4.45, words[index + 1], "loss", 0.8))
+        drawing.arrows(block, states[index], head.bottom(x))
+    drawing.arrows_from(head, drawing.tokens(places, 4.45, words[1:], "loss", width=0.8))
     drawing.text(1.35, 0.2, "text", ha="right")
     drawing.text(1.35, 2.15, "causal mask: no\narrow points left", ha="right")
     drawing.text(1.35, 4.45, "cross-entropy on\nthe next token", ha="right")
@@ -111,25 +95,20 @@ def auxiliary_loss() -> Drawing:
     )
     places, right = [1.0, 2.05, 3.1, 4.15, 5.7], 6.7
     tokens = ["start", "A", "great", "film", "extract"]
-    *earlier, last = _backbone(drawing, places, tokens, "pre-trained GPT")
-    next_token = drawing.column(
-        2.575,
-        [
-            (2.5, "× $E^\\top$, as in pre-training", "learned", "(batch, length − 1, vocab)"),
-            (3.3, "$\\mathrm{loss}_\\mathrm{LM}$: each next token", "loss"),
-        ],
-        3.7,
-    )
-    task = drawing.column(
-        last.x,
-        [
-            (2.5, "task head", "new, learned", "(batch, classes)"),
-            (3.3, "$\\mathrm{loss}_\\mathrm{task}$: the label", "loss"),
-        ],
-        1.4,
-    )
-    for state in earlier:
-        drawing.arrow(state, next_token[0].bottom(state.x))
+    gpt = drawing.box(3.35, 1.0, "pre-trained GPT", "learned", 5.6)
+    drawing.arrows_into(gpt, drawing.tokens(places, 0.2, tokens, width=0.8))
+    *earlier, last = drawing.states(places, 1.8, 0.5)
+    drawing.arrows_from(gpt, [*earlier, last])
+    lm_steps = [
+        (2.5, "× $E^\\top$, as in pre-training", "learned", "(batch, length − 1, vocab)"),
+        (3.3, "$\\mathrm{loss}_\\mathrm{LM}$: each next token", "loss"),
+    ]
+    task_steps = [
+        (2.5, "task head", "new, learned", "(batch, classes)"),
+        (3.3, "$\\mathrm{loss}_\\mathrm{task}$: the label", "loss"),
+    ]
+    next_token, task = drawing.column(2.575, lm_steps, 3.7), drawing.column(last.x, task_steps, 1.4)
+    drawing.arrows_into(next_token[0], earlier)
     drawing.arrow(last, task[0])
     total = drawing.box(4.15, 4.1, "sum", "loss", 0.8)
     for loss in (next_token[-1], task[-1]):
@@ -138,6 +117,3 @@ def auxiliary_loss() -> Drawing:
     drawing.shape(right, 0.2, "(batch, length)")
     drawing.shape(right, 1.8, STATES)
     return drawing
-
-
-DIAGRAMS = [gpt_objective, input_transformations, auxiliary_loss]

@@ -2,9 +2,7 @@
 
 from itertools import pairwise, product
 
-from minibert_course.views.diagrams.drawing import Box, Drawing
-
-STATES = "(batch, length, hidden)"
+from minibert_course.views.diagrams.drawing import STATES, Box, Drawing
 
 
 def bert_objectives() -> Drawing:
@@ -17,31 +15,23 @@ def bert_objectives() -> Drawing:
         "to the MLM head, which should say 'baked'. The two losses are added.",
     )
     tokens = ["[CLS]", "she", "[MASK]", "bread", "[SEP]", "it", "was", "good", "[SEP]"]
-    places, states = [0.95 + 0.76 * index for index in range(len(tokens))], []
+    places = [0.95 + 0.76 * index for index in range(len(tokens))]
     label = "embeddings, then the encoder:\nevery position attends to every other"
     encoder = drawing.box(places[4], 1.0, label, "learned", 6.8)
-    for number, (x, token) in enumerate(zip(places, tokens, strict=True)):
-        drawing.arrow(drawing.box(x, 0.2, token, width=0.68), encoder.bottom(x))
-        states.append(drawing.box(x, 1.8, f"$h_{number}$", width=0.5))
-        drawing.arrow(encoder.top(x), states[-1])
-    nsp = drawing.column(
-        places[0],
-        [
-            (2.6, "pooler: linear, tanh", "learned"),
-            (3.2, "linear", "learned", "(batch, 2)"),
-            (4.0, "NSP: “is next”", "loss"),
-        ],
-        1.5,
-    )
-    mlm = drawing.column(
-        3.3,
-        [
-            (2.6, "linear, GELU, LayerNorm", "learned"),
-            (3.2, "× $E_\\mathrm{token}^\\top$, + bias", "learned", "(selected, vocab)"),
-            (4.0, "MLM: “baked”", "loss"),
-        ],
-        2.1,
-    )
+    drawing.arrows_into(encoder, drawing.tokens(places, 0.2, tokens, width=0.68))
+    states = drawing.states(places, 1.8, 0.5)
+    drawing.arrows_from(encoder, states)
+    nsp_steps = [
+        (2.6, "pooler: linear, tanh", "learned"),
+        (3.2, "linear", "learned", "(batch, 2)"),
+        (4.0, "NSP: “is next”", "loss"),
+    ]
+    mlm_steps = [
+        (2.6, "linear, GELU, LayerNorm", "learned"),
+        (3.2, "× $E_\\mathrm{token}^\\top$, + bias", "learned", "(selected, vocab)"),
+        (4.0, "MLM: “baked”", "loss"),
+    ]
+    nsp, mlm = drawing.column(places[0], nsp_steps, 1.5), drawing.column(3.3, mlm_steps, 2.1)
     drawing.arrow(states[0], nsp[0])
     drawing.arrow(states[2], mlm[0].bottom(places[2]))
     total = drawing.box(2.125, 4.62, "sum", "loss", 0.8)
@@ -63,33 +53,28 @@ def bert_gpt_elmo() -> Drawing:
         "forward LSTM and a backward LSTM that never read each other, and concatenates their "
         "hidden states only at the top.",
     )
-
-    def tokens(places: list[float]) -> list[Box]:
-        words = zip(places, ("the", "bank", "lent"), strict=True)
-        return [drawing.box(x, 0.5, word, width=0.55) for x, word in words]
+    text = ("the", "bank", "lent")
 
     def layers(places: list[float]) -> list[list[Box]]:
         return [[drawing.box(x, y, " ", "learned", 0.3) for x in places] for y in (1.35, 2.15)]
 
-    def outputs(places: list[float]) -> list[Box]:
-        return [drawing.box(x, 2.95, f"$h_{n}$", width=0.55) for n, x in enumerate(places)]
-
     for middle, causal in ((1.25, False), (3.95, True)):
         places = [middle - 0.8, middle, middle + 0.8]
-        rows = [tokens(places), *layers(places)]
+        rows = [drawing.tokens(places, 0.5, text, width=0.55), *layers(places)]
         for below, above in pairwise(rows):
             for key, query in product(below, above):
                 if key.x <= query.x or not causal:
                     drawing.arrow(key.top(), query.bottom(query.x + (key.x - query.x) / 16), lw=0.7)
-        for block, output in zip(rows[-1], outputs(places), strict=True):
+        for block, output in zip(rows[-1], drawing.states(places, 2.95, 0.55), strict=True):
             drawing.arrow(block, output)
 
     places = [6.5, 7.3, 8.1]
-    words, joined = tokens(places), outputs(places)
+    words = drawing.tokens(places, 0.5, text, width=0.55)
+    joined = drawing.states(places, 2.95, 0.55)
     for middle, step in ((6.3, 1), (8.3, -1)):
         first, second = layers([middle - 0.6, middle, middle + 0.6])
-        for before, after in (*pairwise(first[::step]), *pairwise(second[::step])):
-            drawing.arrow(before, after, lw=0.7)
+        for cells in (first, second):
+            drawing.arrows(*cells[::step], lw=0.7)
         for word, lower, upper, output in zip(words, first, second, joined, strict=True):
             drawing.arrow(word.top(), lower.bottom(), lw=0.7)
             drawing.arrow(lower, upper, lw=0.7)
@@ -104,6 +89,3 @@ def bert_gpt_elmo() -> Drawing:
         drawing.text(x, 3.45, how)
     drawing.shape(4.7, 0.1, f"in: (batch, length)    out: {STATES}", "center")
     return drawing
-
-
-DIAGRAMS = [bert_objectives, bert_gpt_elmo]

@@ -26,17 +26,13 @@ def training_step() -> Drawing:
         drawing.arrow(bert, head, states, via=[(2.8, 2.3), (2.8, y)])
         drawing.arrow(head, error, logits)
         drawing.arrow(error, total, via=[(8.75, y)])
-    backward, clip, adam = (
-        drawing.box(x, 0.85, label, "no parameters", 1.5)
-        for x, label in (
-            (7.9, "2. backward():\nthe gradient"),
-            (5.1, "3. clip its norm\nto at most 1"),
-            (2.15, "4. AdamW:\nupdate the weights"),
-        )
-    )
+    steps = [
+        (7.9, "2. backward():\nthe gradient", "no parameters", "(parameters,)"),
+        (5.1, "3. clip its norm\nto at most 1", "no parameters", "(parameters,)"),
+        (2.15, "4. AdamW:\nupdate the weights", "no parameters"),
+    ]
+    backward, _, adam = drawing.row(0.85, steps, 1.5)
     drawing.arrow(total, backward, via=[(9.2, 2.3), (9.2, 0.85)])
-    drawing.arrow(backward, clip, "(parameters,)")
-    drawing.arrow(clip, adam, "(parameters,)")
     drawing.arrow(adam, bert, linestyle="--")
     drawing.arrow(drawing.box(0.6, 0.85, "scheduled\nlearning rate"), adam)
     drawing.text(0.15, 3.25, "1. The forward pass, to the loss", ha="left")
@@ -63,17 +59,13 @@ def three_objectives() -> Drawing:
         places = [0.4 + 3.13 * panel + 0.585 * index for index in range(len(tokens))]
         drawing.title(places[2], 3.1, title)
         drawing.frame(places[0] - 0.34, 0.3, places[-1] + 0.3, 2.9)
-        states = [drawing.box(x, 1.75, f"$h_{i}$", width=0.4) for i, x in enumerate(places)]
-        for index, (x, token) in enumerate(zip(places, tokens, strict=True)):
-            below = drawing.box(x, 0.6, token, width=0.42, size=7.5)
-            if index < seen:
-                drawing.arrow(below.top(), states[2].bottom(places[2] + 0.07 * (index - 2)))
-            if index in targets:
-                target = drawing.box(x, 2.55, targets[index], "loss", 0.42, size=7.5)
-                drawing.arrow(states[index], target)
+        states = drawing.states(places, 1.75, 0.4)
+        below = drawing.tokens(places, 0.6, tokens, width=0.42, size=7.5)
+        for index, token in enumerate(below[:seen]):
+            drawing.arrow(token.top(), states[2].bottom(places[2] + 0.07 * (index - 2)))
+        for index, target in targets.items():
+            box = drawing.box(places[index], 2.55, target, "loss", 0.42, size=7.5)
+            drawing.arrow(states[index], box)
     drawing.text(0.1, 0.1, "The lower arrows show what $h_2$ may attend to.", ha="left")
     drawing.shape(9.3, 0.1, "the states h: (batch, length, hidden)", "right")
     return drawing
-
-
-DIAGRAMS = [training_step, three_objectives]

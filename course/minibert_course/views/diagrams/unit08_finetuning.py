@@ -1,6 +1,6 @@
 """Lesson 08: the four task heads, and the layers that serve as features."""
 
-from minibert_course.views.diagrams.drawing import Drawing
+from minibert_course.views.diagrams.drawing import STATES, Drawing
 
 SPACING = 0.6
 
@@ -37,8 +37,8 @@ def task_heads() -> Drawing:
         drawing.frame(left + 0.05, base + 0.05, left + 4.6, base + 3.0)
         drawing.title(places[3], base + 2.8, title)
         bert = drawing.box(places[3], base + 0.95, "pre-trained BERT", "learned", 7 * SPACING)
-        for x, token in zip(places, text.split(), strict=True):
-            drawing.arrow(drawing.box(x, base + 0.33, token, width=0.5, size=7.5), bert.bottom(x))
+        tokens = drawing.tokens(places, base + 0.33, text.split(), width=0.5, size=7.5)
+        drawing.arrows_into(bert, tokens)
         first, last = places[min(answers)], places[max(answers)]
         pooled = 0 in answers
         label, width = ("W", 0.5) if pooled else ("the same W at each", last - first + 0.5)
@@ -52,7 +52,7 @@ def task_heads() -> Drawing:
             drawing.shape(first + 0.1, base + 1.3, "pooled: (batch, hidden)")
             drawing.shape(first + 0.1, base + 2.02, shape)
         elif title == "A span":
-            drawing.shape(first - 0.1, base + 1.3, "(batch, length, hidden)", "right")
+            drawing.shape(first - 0.1, base + 1.3, STATES, "right")
             drawing.shape(places[4] - 0.1, base + 2.02, shape, "right")
         else:
             drawing.shape(left + 4.55, base + 2.8, shape, "right")
@@ -79,11 +79,7 @@ def feature_layers() -> Drawing:
         (top[-1], "last layer", "hidden"),
     ):
         probe = drawing.box(6.2, source.y, "classifier", "new, learned", 1.0)
-        drawing.arrow(source, probe)
+        drawing.arrows(source, probe, drawing.box(7.5, source.y, "a tag for\neach word"))
         drawing.shape(4.6, source.y + 0.13, f"(batch, length, {size})", "center")
         drawing.text(4.6, source.y - 0.15, name)
-        drawing.arrow(probe, drawing.box(7.5, source.y, "a tag for\neach word"))
     return drawing
-
-
-DIAGRAMS = [task_heads, feature_layers]

@@ -1,8 +1,6 @@
 """Lesson 09: a probe on a frozen layer, pooling, and a ranker on two pooled vectors."""
 
-from minibert_course.views.diagrams.drawing import Drawing
-
-STATES = "(batch, length, hidden)"
+from minibert_course.views.diagrams.drawing import STATES, Drawing
 
 
 def layer_probe() -> Drawing:
@@ -17,29 +15,23 @@ def layer_probe() -> Drawing:
         "layer alone. Each layer gets a probe of its own.",
     )
     left, right = 1.5, 5.6
-    model = drawing.column(
-        left,
-        [
-            (0.25, "The old dog chased a ball", "data"),
-            (0.95, "embeddings: layer 0", "frozen"),
-            (1.6, "block 1", "frozen"),
-            (2.25, "block 2", "frozen"),
-            (3.2, "blocks 3 to 6", "frozen"),
-        ],
-        2.0,
-    )
+    model_steps = [
+        (0.25, "The old dog chased a ball", "data"),
+        (0.95, "embeddings: layer 0", "frozen"),
+        (1.6, "block 1", "frozen"),
+        (2.25, "block 2", "frozen"),
+        (3.2, "blocks 3 to 6", "frozen"),
+    ]
+    model = drawing.column(left, model_steps, 2.0)
     drawing.title(left, 3.8, "The model never changes")
     drawing.title(right, 3.8, "The probe: a new one for each layer")
-    probe = drawing.column(
-        right,
-        [
-            (0.95, "mean over each word's subwords", "no parameters", "(words, hidden)"),
-            (1.7, "linear layer", "new, learned", "(words, tags)"),
-            (2.45, "softmax", "no parameters"),
-            (3.2, "cross-entropy", "loss"),
-        ],
-        2.3,
-    )
+    probe_steps = [
+        (0.95, "mean over each word's subwords", "no parameters", "(words, hidden)"),
+        (1.7, "linear layer", "new, learned", "(words, tags)"),
+        (2.45, "softmax", "no parameters"),
+        (3.2, "cross-entropy", "loss"),
+    ]
+    probe = drawing.column(right, probe_steps, 2.3)
     tap = model[3].y + 0.45
     drawing.arrow((left, tap), probe[0], via=[(3.6, tap), (3.6, probe[0].y)])
     drawing.shape(left + 0.1, tap + 0.12, "layer 2: " + STATES)
@@ -61,13 +53,10 @@ def pooling() -> Drawing:
     )
     places = [0.7 + 1.1 * index for index in range(5)]
     bert = drawing.box(places[2], 0.9, "BERT, up to the chosen layer", "frozen", 5.4)
-    states = []
-    for index, (x, token) in enumerate(
-        zip(places, ["[CLS]", "birds", "sing", "loudly", "[SEP]"], strict=True)
-    ):
-        drawing.arrow(drawing.box(x, 0.25, token, width=0.8), bert.bottom(x))
-        states.append(drawing.box(x, 1.6, f"$h_{index}$", width=0.8))
-        drawing.arrow(bert.top(x), states[-1])
+    tokens = ["[CLS]", "birds", "sing", "loudly", "[SEP]"]
+    drawing.arrows_into(bert, drawing.tokens(places, 0.25, tokens, width=0.8))
+    states = drawing.states(places, 1.6, 0.8)
+    drawing.arrows_from(bert, states)
     ways = {
         "take [CLS]": (places[0], states[:1]),
         "mean": (places[2] - 0.7, states[1:4]),
@@ -103,25 +92,18 @@ def pair_ranker() -> Drawing:
         (1.7, "question: When does the ferry go?", "BERT", "u"),
         (5.3, "candidate: It leaves at seven.", "the same BERT", "v"),
     ):
-        tower = drawing.column(
-            x,
-            [
-                (0.25, text, "data"),
-                (0.95, bert, "frozen", STATES),
-                (1.75, "mean pooling of layer 1\nand of layer 12", "no parameters"),
-            ],
-            2.5,
-        )
+        steps = [
+            (0.25, text, "data"),
+            (0.95, bert, "frozen", STATES),
+            (1.75, "mean pooling of layer 1\nand of layer 12", "no parameters"),
+        ]
+        tower = drawing.column(x, steps, 2.5)
         drawing.arrow(tower[-1], joined.bottom(x), f"{name}: {pooled}")
-    head, score = drawing.column(
-        middle, [(3.5, "linear layer", "new, learned", "(batch,)"), (4.3, "score $s$", "data")], 1.6
-    )
+    steps = [(3.5, "linear layer", "new, learned", "(batch,)"), (4.3, "score $s$", "data")]
+    head, score = drawing.column(middle, steps, 1.6)
     drawing.arrow(joined, head, "(batch, 8 × hidden)")
     hinge = "hinge loss\n" + r"$\max(0,\; 1 - s_\mathrm{right} + s_\mathrm{wrong})$"
     loss = drawing.box(6.6, 4.3, hinge, "loss")
     drawing.arrow(score, loss)
     drawing.arrow(drawing.box(6.6, 3.5, "a wrong candidate's score"), loss)
     return drawing
-
-
-DIAGRAMS = [layer_probe, pooling, pair_ranker]

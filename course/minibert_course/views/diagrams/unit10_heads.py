@@ -25,19 +25,13 @@ ACROSS, UP = 0.52, 0.36
 def _grid(
     drawing: Drawing, left: float, top: float, names: Sequence[str], cells: np.ndarray, step: float
 ) -> list[list[Box]]:
-    boxes = []
+    places, boxes = [left + step * column for column in range(len(names))], []
     for row, name in enumerate(names):
         y = top - UP * row
         drawing.text(left - step / 2 - 0.03, y, name, ha="right", size=8)
-        drawing.text(left + step * row, top + 0.28, name, size=8)
-        boxes.append(
-            [
-                drawing.box(
-                    left + step * column, y, f"{cell / 100:.2f}"[1:], width=step - 0.04, size=8
-                )
-                for column, cell in enumerate(cells[row])
-            ]
-        )
+        drawing.text(places[row], top + 0.28, name, size=8)
+        labels = [f"{cell / 100:.2f}"[1:] for cell in cells[row]]
+        boxes.append(drawing.tokens(places, y, labels, width=step - 0.04, size=8))
     return boxes
 
 
@@ -71,15 +65,9 @@ def map_to_syntactic_head() -> Drawing:
     drawing.title(8.7, 3.0, "3. The guess")
     drawing.shape(2.1, 0.12, "(length, length): a row looks at the columns", "center")
     drawing.shape(6.87, 0.84, "(words, words)", "center")
-    step = drawing.box(
-        4.45,
-        1.58,
-        "a word's columns:\nsum\n\nits rows: mean\n\ndrop [CLS], [SEP]",
-        "no parameters",
-        size=8,
-    )
-    drawing.arrow((3.63, 1.58), step)
-    drawing.arrow(step, (5.32, 1.58))
+    how = "a word's columns:\nsum\n\nits rows: mean\n\ndrop [CLS], [SEP]"
+    step = drawing.box(4.45, 1.58, how, "no parameters", size=8)
+    drawing.arrows((3.63, 1.58), step, (5.32, 1.58))
     for row, guess in ((0, 1), (1, 2)):
         cell = words[row][guess]
         _mark(drawing, cell, cell)
@@ -99,20 +87,16 @@ def parsing_probe() -> Drawing:
         "each word is that row's syntactic head, and the loss is the cross-entropy with the gold "
         "tree.",
     )
-    y = 0.8
-    bert = drawing.box(0.8, y + 0.1, "BERT-base's\n144 maps", "frozen", 1.4)
+    bert = drawing.box(0.8, 0.9, "BERT-base's\n144 maps", "frozen", 1.4)
     drawing.arrow(drawing.box(0.8, 0.17, "the walruses swim"), bert)
-    total = drawing.box(
-        4.05, y + 0.1, "weighted sum of the maps,\nand of their transposes", "new, learned"
-    )
-    softmax = drawing.box(6.85, y + 0.1, "softmax\nover each row", "no parameters")
-    loss = drawing.box(8.5, y + 0.1, "cross-entropy", "loss")
+    summed = "weighted sum of the maps,\nand of their transposes"
+    steps = [
+        (4.05, summed, "new, learned", "(words, words)"),
+        (6.85, "softmax\nover each row", "no parameters"),
+        (8.5, "cross-entropy", "loss"),
+    ]
+    total, _, loss = drawing.row(0.9, steps)
     drawing.arrow(bert, total, "(144, words, words)")
-    drawing.arrow(total, softmax, "(words, words)")
-    drawing.arrow(softmax, loss)
     drawing.arrow(drawing.box(8.5, 0.17, "gold syntactic heads"), loss)
     drawing.text(4.05, 0.4, "288 weights, and no word vectors")
     return drawing
-
-
-DIAGRAMS = [map_to_syntactic_head, parsing_probe]

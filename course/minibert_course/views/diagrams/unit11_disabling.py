@@ -30,19 +30,17 @@ def disabling_a_head() -> Drawing:
                 (1.75, ("values", "learned")),
             )
         )
-        for part in (keys, values) if off else (queries, keys, values):
-            drawing.arrow(states.top(part.x), part)
+        drawing.arrows_from(states, (keys, values) if off else (queries, keys, values))
         drawing.shape(x + 1.82, 0.6, "(batch, length,\n hidden)")
         scores = drawing.box(x, 1.7, r"softmax$(QK^\top / \sqrt{d_k})$", "no parameters", 1.7)
-        for part in (queries, keys):
-            drawing.arrow(part, scores.bottom(part.x))
+        drawing.arrows_into(scores, (queries, keys))
 
+        places = [x - 0.48, x, x + 0.48]
         for i, (word, row) in enumerate(zip(WORDS, rows, strict=True)):
             y, weight = 3.2 - 0.36 * i, "bold" if word == "good" else None
             drawing.text(x - 0.8, y, word, ha="right", weight=weight)
-            drawing.text(x + 0.48 * (i - 1), 3.5, word)
-            for j, cell in enumerate(row):
-                drawing.box(x + 0.48 * (j - 1), y, cell, width=0.44, weight=weight)
+            drawing.text(places[i], 3.5, word)
+            drawing.tokens(places, y, row, width=0.44, weight=weight)
         drawing.arrow(scores, Box(x, 2.3), "(batch, length, length)")
         mix = drawing.box(x + 0.5, 4.15, "weighted mean of the values", "no parameters", 3.3)
         drawing.arrow((x, 3.62), mix.bottom(x))
@@ -54,6 +52,3 @@ def disabling_a_head() -> Drawing:
     head(1.5, "Intact: it chooses", INTACT, rf"$0.7\,{v[0]} + 0.2\,{v[1]} + 0.1\,{v[2]}$", False)
     head(6.2, "Disabled: uniform attention", [["1/3"] * 3] * 3, f"$({' + '.join(v)}) / 3$", True)
     return drawing
-
-
-DIAGRAMS = [disabling_a_head]

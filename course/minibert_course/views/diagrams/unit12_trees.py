@@ -36,13 +36,10 @@ def map_to_tree() -> Drawing:
             style = {"weight": "bold"} if j == BEST[i] else {"color": "0.4"}
             drawing.box(1.04 + 0.48 * j, y, f"{weight:.1f}", width=0.44, **style)
     drawing.shape(2.0, 1.17, "(words, words)", "center")
-    drawing.text(
-        1.75,
-        0.6,
-        "Bold: the arcs of the best tree.\n“dog” prefers “the”, but that\nwould close a cycle.",
-    )
+    note = "Bold: the arcs of the best tree.\n“dog” prefers “the”, but that\nwould close a cycle."
+    drawing.text(1.75, 0.6, note)
     search = drawing.box(4.1, 2.63, "Chu-Liu-\nEdmonds,\nfrom the\ngold root", "no parameters")
-    drawing.arrow((3.22, 2.63), search)
+    drawing.arrows((3.22, 2.63), search, (5.05, 2.63))
 
     def tree(y: float, heads: Sequence[int | None]) -> None:
         boxes = [drawing.box(5.3 + 0.6 * i, y, w, width=0.46, size=8) for i, w in enumerate(WORDS)]
@@ -59,7 +56,6 @@ def map_to_tree() -> Drawing:
     tree(2.63, BEST)
     drawing.text(6.9, 3.6, "not in the gold tree", color="#a34700")
     drawing.shape(6.5, 2.3, "each word's head: (words,)", "center")
-    drawing.arrow(search, (5.05, 2.63))
     drawing.title(6.5, 1.6, "The gold tree")
     tree(0.7, GOLD)
     drawing.text(6.5, 0.3, "Arrows run from head to dependent.", style="italic")
@@ -72,6 +68,3 @@ def map_to_tree() -> Drawing:
     drawing.arrow((7.96, 0.7), compare, via=[(8.75, 0.7)])
     drawing.arrow(compare, drawing.box(8.75, 3.55, "UUAS\n3 / 4 = 75%", weight="bold"))
     return drawing
-
-
-DIAGRAMS = [map_to_tree]

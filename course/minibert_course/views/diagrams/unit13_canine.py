@@ -1,9 +1,9 @@
 """Lesson 13: hash embeddings, CANINE and its two objectives, and where ByT5 keeps its weights."""
 
 from minibert.canine import PRIMES
-from minibert_course.views.diagrams.drawing import Drawing
+from minibert_course.views.diagrams.drawing import STATES, Drawing
 
-STATES, SHORT = "(batch, length, hidden)", "(batch, length / 4, hidden)"
+SHORT = "(batch, length / 4, hidden)"
 
 
 def hash_embedding() -> Drawing:
@@ -43,22 +43,19 @@ def canine_architecture() -> Drawing:
         "for each character.",
     )
     x, skip = 3.3, 1.35
-    boxes = drawing.column(
-        x,
-        [
-            (0.2, "code points of “birds sing at dawn”", "data", "(batch, length)"),
-            (0.92, "hash embeddings + positions", "learned", STATES),
-            (1.64, "local layer", "learned", STATES),
-            (2.46, "convolution, stride 4", "learned", SHORT),
-            (3.18, "deep stack: 12 blocks", "learned", SHORT),
-            (3.9, "repeat each vector 4 times", "no parameters", STATES),
-            (4.62, "concatenate", "no parameters", "(batch, length, 2 × hidden)"),
-            (5.34, "convolution, stride 1", "learned", STATES),
-            (6.06, "last block", "learned", STATES),
-            (6.78, "a vector for each character", "data"),
-        ],
-        2.5,
-    )
+    steps = [
+        (0.2, "code points of “birds sing at dawn”", "data", "(batch, length)"),
+        (0.92, "hash embeddings + positions", "learned", STATES),
+        (1.64, "local layer", "learned", STATES),
+        (2.46, "convolution, stride 4", "learned", SHORT),
+        (3.18, "deep stack: 12 blocks", "learned", SHORT),
+        (3.9, "repeat each vector 4 times", "no parameters", STATES),
+        (4.62, "concatenate", "no parameters", "(batch, length, 2 × hidden)"),
+        (5.34, "convolution, stride 1", "learned", STATES),
+        (6.06, "last block", "learned", STATES),
+        (6.78, "a vector for each character", "data"),
+    ]
+    boxes = drawing.column(x, steps, 2.5)
     drawing.arrow((x, 2.03), boxes[6], via=[(skip, 2.03), (skip, 4.62)], lw=1.8)
     drawing.text(skip - 0.1, 3.3, "skip\nconnection", ha="right")
     drawing.arrow(boxes[4], drawing.box(7.2, 3.18, "[CLS], for a classifier"), "(batch, hidden)")
@@ -89,27 +86,21 @@ def canine_objectives() -> Drawing:
         (0.2, "a  _ _ _ _  film", "data", "(batch, length)"),
         (1.0, "CANINE's encoder", "learned", STATES),
     ]
-    characters = drawing.column(
-        3.05,
-        [
-            *encoder,
-            (1.85, "the masked positions, shuffled:\n4th, 1st, 3rd, 2nd", "no parameters", asked),
-            (2.8, "one causal block,\nthen a softmax", "learned", "(batch, asked, buckets)"),
-            (3.7, "cross-entropy with d, g, o, o", "loss"),
-        ],
-        2.3,
-    )
+    character_steps = [
+        *encoder,
+        (1.85, "the masked positions, shuffled:\n4th, 1st, 3rd, 2nd", "no parameters", asked),
+        (2.8, "one causal block,\nthen a softmax", "learned", "(batch, asked, buckets)"),
+        (3.7, "cross-entropy with d, g, o, o", "loss"),
+    ]
+    characters = drawing.column(3.05, character_steps, 2.3)
     drawing.arrow(drawing.box(0.8, 2.8, "the answers\nto the earlier\nquestions"), characters[3])
-    drawing.column(
-        7.1,
-        [
-            *encoder,
-            (1.85, "one masked position\nof each subword", "no parameters", spans),
-            (2.8, "a softmax over subwords,\nfor pre-training only", "learned"),
-            (3.7, "cross-entropy with “good”", "loss"),
-        ],
-        2.3,
-    )
+    subword_steps = [
+        *encoder,
+        (1.85, "one masked position\nof each subword", "no parameters", spans),
+        (2.8, "a softmax over subwords,\nfor pre-training only", "learned"),
+        (3.7, "cross-entropy with “good”", "loss"),
+    ]
+    drawing.column(7.1, subword_steps, 2.3)
     drawing.shape(7.17, 3.29, "(batch, spans, vocabulary)")
     drawing.title(3.05, 4.25, "CANINE-C predicts characters")
     drawing.title(7.1, 4.25, "CANINE-S predicts subwords")
@@ -151,6 +142,3 @@ def byt5_parameters() -> Drawing:
     label = "its 300 million parameters: 99.7% in blocks, and 0.3% in the two matrices"
     drawing.box(left + whole / 2, 0.4, label, "learned", whole)
     return drawing
-
-
-DIAGRAMS = [hash_embedding, canine_architecture, canine_objectives, byt5_parameters]

@@ -49,8 +49,7 @@ def counterfactual_augmentation() -> Drawing:
     copies = drawing.box(3.8, 0.75, "the pilot said she was late\nthe uncle said he was late")
     both = drawing.box(6.2, 2.2, "both together", "no parameters", 1.5)
     loss = drawing.box(8.3, 2.2, "pre-training,\nwith the usual loss", "loss")
-    drawing.arrow(corpus, swap)
-    drawing.arrow(swap, copies)
+    drawing.arrows(corpus, swap, copies)
     drawing.arrow(corpus, both, "(sentences, length)")
     drawing.arrow(copies, both, via=[(both.x, copies.y)])
     drawing.arrow(both, loss)
@@ -61,6 +60,3 @@ def counterfactual_augmentation() -> Drawing:
         6.4, 1.2, "a pilot: “she” as often as “he”\nan aunt: still always “she”", ha="left"
     )
     return drawing
-
-
-DIAGRAMS = [masked_pronoun, counterfactual_augmentation]

@@ -1,6 +1,6 @@
 """Lesson 16: three ways to score a query with a passage, and contrastive training."""
 
-from minibert_course.views.diagrams.drawing import Drawing
+from minibert_course.views.diagrams.drawing import Drawing, Step
 
 
 def three_rankers() -> Drawing:
@@ -28,7 +28,7 @@ def three_rankers() -> Drawing:
         drawing.frame(centre + 0.1, 0.05, centre + 1.4, 2.22)
         drawing.text(centre + 0.75, 0.24, "done once, stored", size=8, style="italic")
     drawing.title(8.3, 3.95, "cross-encoder")
-    joint: list[tuple[object, ...]] = [
+    joint: list[Step] = [
         (0.65, "[CLS] query [SEP] passage", "data"),
         (1.3, "BERT", "learned"),
         (2.1, "the state at [CLS]", "no parameters", "(hidden)"),
@@ -51,21 +51,16 @@ def contrastive_batch() -> Drawing:
     )
     queries = ("when does the ferry leave?", "what do bees eat?", "how old is the bridge?")
     passages = ("it sails\nat seven", "they live\non nectar", "it was built\nin 1911")
-    for column, passage in enumerate((*passages, "the ferry\ncosts a pound")):
-        drawing.box(3.0 + 1.1 * column, 2.5, passage, width=1.0)
+    places = [3.0 + 1.1 * column for column in range(4)]
+    drawing.tokens(places, 2.5, [*passages, "the ferry\ncosts a pound"], width=1.0)
     drawing.text(4.1, 3.0, "the batch's passages", style="italic")
     drawing.text(6.3, 3.0, "a hard negative", style="italic")
     for row, query in enumerate(queries):
         y = 1.8 - 0.55 * row
         drawing.box(1.25, y, query, width=2.1)
-        cells = [
-            drawing.box(3.0 + 1.1 * column, y, *look, width=1.0)
-            for column in range(4)
-            for look in [("raise", "loss") if row == column else ("lower", "no parameters")]
-        ]
-        drawing.arrow(cells[-1], drawing.box(7.85, y, "cross-entropy", "loss"))
+        for column, x in enumerate(places):
+            label, kind = ("raise", "loss") if row == column else ("lower", "no parameters")
+            last = drawing.box(x, y, label, kind, 1.0)
+        drawing.arrow(last, drawing.box(7.85, y, "cross-entropy", "loss"))
     drawing.shape(4.65, 0.25, "cosines: (queries, passages)", "center")
     return drawing
-
-
-DIAGRAMS = [three_rankers, contrastive_batch]

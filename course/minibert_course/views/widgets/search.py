@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from minibert.retrieval import Embedder, Index
 from minibert_course.common.pages import table
 from minibert_course.common.profiles import sized
-from minibert_course.views.style import picture
+from minibert_course.views.style import picture, shortened
 from minibert_course.views.widgets.live import Response, show_widget, text_box, typed
 from minibert_course.workspace.my_search import course_passages
 
@@ -55,15 +55,11 @@ def _unmarked(text: str) -> str:
     return " ".join(re.sub(r"[$\\|{}]", " ", re.sub(r"[*`]", "", text)).split())
 
 
-def _short(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
 def _table(found: Found) -> str:
     columns = [
         [
             f'<div style="padding: 0 1em 0.6em 0"><b>{html.escape(place)}</b><br>'
-            f"{html.escape(_short(text, LONGEST_TEXT))}</div>"
+            f"{html.escape(shortened(text, LONGEST_TEXT))}</div>"
             for _, place, text in own
         ]
         + [""] * (SHOWN - len(own))
@@ -77,7 +73,7 @@ def _figure(found: Found) -> Figure:
     panels = figure.subplots(len(found), sharex=True, squeeze=False)[:, 0]
     for axes, (name, own) in zip(panels, found.items(), strict=True):
         axes.barh(range(len(own)), [score for score, _, _ in own])
-        axes.set_yticks(range(len(own)), [_short(place, LONGEST_PLACE) for _, place, _ in own])
+        axes.set_yticks(range(len(own)), [shortened(place, LONGEST_PLACE) for _, place, _ in own])
         axes.set(title=name, ylim=(SHOWN - 0.5, -0.5))
     panels[-1].set_xlabel("score, on each ranker's own scale")
     return figure

@@ -106,7 +106,7 @@ def _run(
     One that was interrupted gets a second try first.
     """
     run, opening = Run(replies=dict(known)), rebuilt.opening
-    wanted = [piece for piece in rebuilt.pieces if _is_test(piece, tests)]
+    wanted = [it for it in rebuilt.pieces if it.role == "test" and label(it.origin) in tests]
     answers = sorted(rebuilt.answer_names)
     seconds_left, retried = CELL_TIMES_IN_ALL * launcher.limits.seconds, set[RebuiltCell]()
     while waiting := [piece for piece in wanted if piece not in run.replies]:
@@ -140,10 +140,6 @@ def _run(
             begins = piece.source.strip().splitlines()[0][:60]
             run.repairs.append(f"The cell that begins `{begins}` was left out. {reply.error}")
     return run
-
-
-def _is_test(piece: RebuiltCell, among: Collection[str]) -> bool:
-    return piece.role == "test" and label(piece.origin) in among
 
 
 def _verdict(rebuilt: Rebuilt, test: RebuiltCell, replies: dict[RebuiltCell, Reply]) -> Verdict:

@@ -15,6 +15,7 @@ from nbgrader import preprocessors
 from traitlets.config import Config
 
 from minibert.errors import MinibertError
+from minibert_course.autograde.cells import squeezed
 from minibert_course.common.files import read_notebook
 
 REGIONS = ("SOLUTION", "HIDDEN TESTS", "MARK SCHEME")
@@ -53,13 +54,11 @@ def student_version(path: Path) -> NotebookNode:
 
 def released_from(source: NotebookNode, name: str, *, config: Config | None = None) -> NotebookNode:
     problem = next(_unpaired_markers(source), None)
-    released = without_outputs(source)
+    released, config = without_outputs(source), config or Config()
     if problem is None:
         try:
             for step in STEPS:
-                released, _ = step(log=silent_log(), config=config or Config()).preprocess(
-                    released, {}
-                )
+                released, _ = step(log=silent_log(), config=config).preprocess(released, {})
             problem = next(_leaks(source, released), None)
         except (RuntimeError, ValueError, ValidationError) as error:
             problem = f"nbgrader says: {str(error).splitlines()[0].rstrip('.')}"
@@ -133,7 +132,7 @@ def _leaks(source: NotebookNode, released: NotebookNode) -> Iterator[str]:
                 yield f"{where} has the mistyped marker {line.strip()!r}"
         if "check_held_back(" in cell.source:
             yield f"{where} has a held-back test outside BEGIN and END HIDDEN TESTS"
-        shown = _squeezed(cell.source)
+        shown = squeezed(cell.source)
         if any(secret in shown for secret in secrets):
             yield f"{where} holds an unmarked copy of a solution or a hidden test"
 
@@ -145,7 +144,7 @@ def leak_in_handout(content: bytes, source: NotebookNode) -> str | None:
         return f"has the marker {marker[0]}"
     with suppress(LookupError, ValueError, TypeError):
         text = "".join("".join(cell["source"]) for cell in json.loads(text)["cells"])
-    text = _squeezed(text)
+    text = squeezed(text)
     if any(secret in text for secret in _secrets(source)):
         return "holds a copy of a solution or a hidden test"
     return None
@@ -153,12 +152,8 @@ def leak_in_handout(content: bytes, source: NotebookNode) -> str | None:
 
 def _secrets(source: NotebookNode) -> list[str]:
     hidden = re.compile(rf"BEGIN ({'|'.join(REGIONS)}).*?\n(.*?)\n[^\n]*END \1", re.DOTALL)
-    found = (_squeezed(region) for c in source.cells for _, region in hidden.findall(c.source))
+    found = (squeezed(region) for c in source.cells for _, region in hidden.findall(c.source))
     return [secret for secret in found if len(secret) >= SHORTEST_SECRET]
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
 
 
 def _name(cell: NotebookNode, number: int) -> str:

@@ -143,12 +143,12 @@ def _started(
 def _supervise(contest: Future, clock: Clock, rules: Rules, folder: Path) -> None:
     """It looks at random moments, so that no helper process can work between two looks."""
     progress = np.memmap(folder / "given" / worker.PROGRESS, np.float64, "r+")
-    waited, dice = 0.0, random.SystemRandom()
+    waited, rng = 0.0, random.SystemRandom()
     shape = "{l_bar}{bar}| {elapsed}<{remaining}"
     with tqdm(total=1, desc="Budget", bar_format=shape, disable=None, leave=False) as bar:
         while True:
             before = time.monotonic()
-            over = wait([contest], timeout=dice.uniform(0, 0.2)).done
+            over = wait([contest], timeout=rng.uniform(0, 0.2)).done
             if over and contest.exception():
                 return
             # A laptop that sleeps is not the entry's fault.

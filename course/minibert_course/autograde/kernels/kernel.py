@@ -49,14 +49,14 @@ class Kernel:
         self, requests: IO[bytes], replies: IO[bytes], root: psutil.Process, limits: Limits
     ) -> None:
         self.requests, self.replies, self.root, self.limits = requests, replies, root, limits
-        self.courier = ThreadPoolExecutor(1)  # pipes cannot time out on Windows; a thread can
+        self.executor = ThreadPoolExecutor(1)  # pipes cannot time out on Windows; a thread can
         self.start_bytes = 0
         self.seconds = 0.0  # of the student's own: computing, or sleeping by choice
         self._cpu_seconds: dict[int, float] = {}
 
     def run(self, **request: Any) -> Reply:
         limits, began, watched, looked = self.limits, self.seconds, 0.0, time.monotonic()
-        reply = self.courier.submit(self._exchange, request)
+        reply = self.executor.submit(self._exchange, request)
         while True:
             done = wait([reply], timeout=LOOK_EVERY).done
             processes, used, computed, waiting = self._usage()

@@ -77,7 +77,7 @@ class Launcher:
             finally:
                 if not self._parent_cleans_up():
                     self.stop()
-                kernel.courier.shutdown()
+                kernel.executor.shutdown()
                 for pipe in (kernel.requests, kernel.replies):
                     with contextlib.suppress(OSError):
                         pipe.close()

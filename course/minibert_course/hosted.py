@@ -25,7 +25,7 @@ JUPYTER = (
     *("jupyterlab", "notebook", "jupyter_server", "jupyter_client", "jupyter_core"),
     *("tornado", "pyzmq", "traitlets"),
 )
-WORKSPACE_MARKER = ".minibert.json"  # workspace.py cannot be imported before the installation
+WORKSPACE_MARKER = ".minibert.json"  # its own module cannot be imported before the installation
 FOR_WORKSPACES = ("jupyterlab", "nbval")
 # nbgrader asks for a whole new Jupyter. Checking a notebook needs only these of its requirements.
 NBGRADER_NEEDS = ("alembic", "nbconvert", "python-dateutil", "sqlalchemy")
@@ -46,7 +46,7 @@ def prepare() -> None:
         # The gpu profile's corpus is read by the `data` extra.
         _install(_requirements(extra="data"))
     if any(Path.cwd().glob("*.zip")):
-        from minibert_course.workspace.uploads import take_up_release  # only once it is installed
+        from minibert_course.workspace.releases import take_up_release  # only once it is installed
 
         take_up_release(Path.cwd())
     if _has_gpu():

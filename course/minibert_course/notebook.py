@@ -55,7 +55,6 @@ from minibert_course.views.widgets.sampling import sampling_widget
 from minibert_course.views.widgets.search import search_widget
 from minibert_course.views.widgets.splits import split_widget
 from minibert_course.workspace.lab import put_commands_on_path
-from minibert_course.workspace.model_card import write_model_card
 from minibert_course.workspace.my_code import my_code
 from minibert_course.workspace.my_model import (
     choose_my_model,
@@ -63,6 +62,7 @@ from minibert_course.workspace.my_model import (
     my_model,
     pack_my_model,
 )
+from minibert_course.workspace.my_model.card import write_model_card
 from minibert_course.workspace.my_search import keep_my_embedder
 from minibert_course.workspace.pointers import ask
 from minibert_course.workspace.progress import progress

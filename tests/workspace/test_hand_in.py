@@ -120,6 +120,15 @@ def test_on_a_full_disk_the_cell_says_so_and_the_earlier_file_stays(path, file, 
     assert file.read_bytes() == earlier
 
 
+def test_an_exchange_that_fails_in_silence_gets_a_message(path, file, monkeypatch):
+    monkeypatch.setattr(hand_in, "_exchange_course", lambda: "nlp")
+    killed = Mock(run=lambda *_, **__: Mock(returncode=-9, stderr=""))
+    monkeypatch.setattr(hand_in, "subprocess", killed)
+    with pytest.raises(MinibertError, match=r"did not take it.*Your work is in"):
+        course.hand_in("capstone")
+    assert file.is_file()
+
+
 def test_the_start_page_tells_a_current_file_from_an_old_or_a_lost_one(path, file):
     def said():
         return re.findall(r"hand-in file [\w ]+", course.progress().data)

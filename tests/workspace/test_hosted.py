@@ -19,7 +19,7 @@ from minibert_course import hosted
 from minibert_course import notebook as course
 from minibert_course.common.syllabus import find_unit, units
 from minibert_course.experiments import background_run
-from minibert_course.workspace import uploads
+from minibert_course.workspace import releases
 from minibert_course.workspace.hand_in import from_notebook
 from minibert_course.workspace.my_code import template
 from planted import save_my_bert
@@ -166,7 +166,7 @@ def test_colab_hands_in_what_its_page_holds_by_the_classs_checks(colab, course_f
         each.metadata.id = each.pop("id")
     colab.notebook.nbformat_minor = 0
     with monkeypatch.context() as patch:
-        patch.setattr(uploads, "bundled", dict)
+        patch.setattr(releases, "bundled", dict)
         with pytest.raises(MinibertError, match=rf"Upload {UNIT}\.zip"):
             from_notebook(unit)
     assert not colab.downloads

@@ -16,7 +16,7 @@ from minibert.training import Pretraining, parameter_groups, prepare, train, tra
 from minibert_course import notebook as course
 from minibert_course.views import training_run
 from minibert_course.views.training_run import Stopped
-from minibert_course.workspace import model_comparison
+from minibert_course.workspace.my_model import comparison
 from planted import save_my_bert
 
 
@@ -25,7 +25,7 @@ def models(tmp_path, monkeypatch):
     (tmp_path / ".minibert.json").write_text("{}")
     (tmp_path / "lessons").mkdir()
     monkeypatch.chdir(tmp_path / "lessons")
-    monkeypatch.setattr(model_comparison, "SENTENCES", 20)
+    monkeypatch.setattr(comparison, "SENTENCES", 20)
     return tmp_path / "models"
 
 

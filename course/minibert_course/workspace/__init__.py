@@ -21,8 +21,7 @@ from minibert_course.common.files import (
     read_notebook,
 )
 from minibert_course.common.syllabus import Work, find_work, folders_in, units
-from minibert_course.workspace import ledger
-from minibert_course.workspace.ledger import Ledger
+from minibert_course.workspace.ledger import Ledger, newer_copies, wording
 from minibert_course.workspace.start_page import LAST_PAGE, START_PAGE, start_page
 
 PAGES = (LAST_PAGE, Path("lessons", "glossary.md"))  # beside the lessons, here and in a bundle
@@ -59,7 +58,7 @@ def take_release(record: Ledger, work: Work, files: Mapping[str, bytes]) -> None
     # What came through nbgrader's exchange, or from an early minibert, is not in the record.
     unrecorded = key not in record.offered and bundled() is None
     if (root / work.assignment).exists() and (unrecorded or (checks / RELEASED.name).is_file()):
-        record.offered[key] = ledger.wording(clean_assignment(root, work))
+        record.offered[key] = wording(clean_assignment(root, work))
     for name in files:
         is_check = name.startswith(f"{pinned_checks.FOLDER}/")
         (record.put if is_check else record.offer)(work.assignment.parent / name, files[name])
@@ -82,9 +81,8 @@ def kept_apart(record: Ledger) -> list[str]:
 
 def released_at(folder: Path) -> str:
     """When the class made the release in `folder`, if that is known. Later times sort later."""
-    return (
-        time_of_release((folder / RELEASED).read_bytes()) if (folder / RELEASED).is_file() else ""
-    )
+    path = folder / RELEASED
+    return time_of_release(path.read_bytes()) if path.is_file() else ""
 
 
 def time_of_release(notebook: bytes) -> str:
@@ -144,14 +142,9 @@ def untouched(root: Path, path: Path) -> bool:
     return not (root / path).is_file() or Ledger(root).untouched(path)
 
 
-def newer_copies(root: Path, work: Work) -> list[Path]:
-    """What a release or an upgrade put beside a notebook that was already begun."""
-    return ledger.newer_copies(root / work.assignment)
-
-
 def worked_on(root: Path, work: Work) -> list[Path]:
     """Its notebook, and any newer copies, if the student has changed them."""
-    copies = [root / work.assignment, *newer_copies(root, work)]
+    copies = [root / work.assignment, *newer_copies(root / work.assignment)]
     return [path for path in copies if not untouched(root, path.relative_to(root))]
 
 

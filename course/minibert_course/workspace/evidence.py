@@ -9,7 +9,6 @@ from nbformat import NotebookNode
 from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.autograde.pinned_checks import given_with_notebook
-from minibert_course.autograde.recognition import cells_of
 from minibert_course.common.archives import is_litter
 
 LARGEST_MB = 100
@@ -18,7 +17,7 @@ RESUME = "resume.safetensors"  # an optimizer's state, which shows nothing
 
 def evidence_for(notebook: NotebookNode, released: NotebookNode, folder: Path) -> dict[str, bytes]:
     """All that is in its own folder, and the models, runs and files that its student names."""
-    given = {line for cell in cells_of(released) for line in cell.source.splitlines()}
+    given = {line for cell in released.cells for line in cell.source.splitlines()}
     text = "\n".join(it for c in notebook.cells for it in c.source.splitlines() if it not in given)
     root = workspace.enclosing(folder) or folder
     # Outside a workspace, or at its top, the folder has much that is no part of this.

@@ -28,12 +28,12 @@ from minibert_course.common.files import notebook_bytes, read_notebook
 from minibert_course.common.syllabus import Work
 from minibert_course.common.transaction import transaction
 from minibert_course.logs.report import LogReport
-from minibert_course.workspace import uploads
 from minibert_course.workspace.checking import check_notebook, open_attempt
 from minibert_course.workspace.evidence import evidence_for
 from minibert_course.workspace.front_end import colab_notebook, current_file
 from minibert_course.workspace.ledger import wording
 from minibert_course.workspace.pointers import log_receipt
+from minibert_course.workspace.releases import release_for
 
 NOT_ON_DISK = (
     "<p><b>Nothing has been handed in yet.</b> This cell cannot reach the notebook's file, as "
@@ -90,10 +90,8 @@ def submit(notebook: Path, unit: Work, folder: Path, *, beside: Path | None = No
             changes.remove(archive)
         if whole and not archive.exists():
             changes.write(archive, zipped(whole))
-    file, named = (
-        archive if files else file,
-        ", ".join(sorted({name.split("/")[0] for name in files})),
-    )
+    file = archive if files else file
+    named = ", ".join(sorted({name.split("/")[0] for name in files}))
     also = f"With the notebook go: {named}. " * bool(files)
     if course := _exchange_course():
         _send(folder, unit)
@@ -140,7 +138,7 @@ def _address(file: Path, notebook: Path) -> str:
 
 def _from_colab(content: bytes, unit: Work) -> str:
     """Colab draws each output in a frame of its own, from which no link can download."""
-    files = uploads.release_for(unit, Path.cwd())
+    files = release_for(unit, Path.cwd())
     whose = "your class's" if files else "the course's own"
     print(f"Running {whose} checks from a clean start...", flush=True)
     with written_out(files | {unit.assignment.name: content}) as scratch:
@@ -183,7 +181,8 @@ def _send(folder: Path, unit: Work) -> None:
         command.append(f"--CourseDirectory.student_id={user}")
     sent = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if sent.returncode:
+        reason = (sent.stderr.strip() or "It ended without a word.").splitlines()[-1]
         raise MinibertError(
-            f"nbgrader's exchange did not take it: {sent.stderr.strip().splitlines()[-1]} "
+            f"nbgrader's exchange did not take it: {reason} "
             f"Tell your instructor. Your work is in {folder / unit.name}."
         )

@@ -2,7 +2,7 @@
 
 import html
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from minibert.errors import MinibertError
 from minibert_course import workspace
 from minibert_course.common.files import read_notebook
 from minibert_course.common.pages import table
-from minibert_course.common.schedule import PARTS, Schedule
+from minibert_course.common.schedule import PARTS, Row, Schedule
 from minibert_course.common.syllabus import Work, folders_in
 from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.report import LogReport
@@ -31,13 +31,8 @@ def progress() -> HTML:
     view, rows = _View(workspace.current().resolve()), []
     schedule = Ledger(view.root).schedule
     for row in schedule.rows_with(folders_in(view.root / "assignments")):
-        cells = {
-            part: view.cell(
-                row.path(part), getattr(view, part), row.works.get(part, row.path(part))
-            )
-            for part in row.parts
-        }
-        rows.append([html.escape(row.heading), *(cells.get(part, "") for part in PARTS)])
+        cells = (view.cell(row, part) if part in row.parts else "" for part in PARTS)
+        rows.append([html.escape(row.heading), *cells])
     when = time.strftime("%H:%M on %Y-%m-%d")  # this output is saved, and seen again days later
     heading = f"<p>Your saved notebooks at {when}. Run this cell again to bring it up to date.</p>"
     parts = [_due_next(schedule), heading, table(["unit", *PARTS], rows), *view.questions()]
@@ -55,12 +50,14 @@ class _View:
         self.root = root
         self.readings: dict[str, ParsedLog] = {}
 
-    def cell(self, path: Path, describe: Callable[..., str], subject: Work | Path) -> str:
+    def cell(self, row: Row, part: str) -> str:
+        path, work = row.path(part), row.works.get(part)
         lacks_own = Work(path.stem).is_own and not (self.root / path).exists()
-        if lacks_own or (isinstance(subject, Work) and workspace.awaited(self.root, subject)):
+        if lacks_own or (work and workspace.awaited(self.root, work)):
             return "not released yet"
+        describe = self.log if part == "log" else self.assignment
         try:
-            return link(path, describe(subject))
+            return link(path, describe(work) if work else self.lesson(path))
         except MinibertError as error:  # one damaged notebook must not hide the rest
             return html.escape(str(error))
 
@@ -93,11 +90,10 @@ class _View:
         return f"{sum(fullest)} of {len(fullest)} attempted" + self._ready(unit)
 
     def questions(self) -> Iterator[str]:
-        if not any(r.questions or r.confusions for r in self.readings.values()):
+        asking = {name: it for name, it in self.readings.items() if it.questions or it.confusions}
+        if not asking:
             yield "<p>The confusions and questions in your logs will be listed here.</p>"
-        for name, reading in self.readings.items():
-            if not (reading.questions or reading.confusions):
-                continue
+        for name, reading in asking.items():
             still = reading.open_questions
             count = f"{len(still)} of {len(reading.questions)} questions still open"
             yield f"<h4>{html.escape(name)}: {count}</h4>"

@@ -1,18 +1,24 @@
-"""The student's end of a class's release: adding it to a workspace beside any work begun."""
+"""The student's end of a class's release.
+
+In a workspace it is added beside any work begun. On a host such as Colab it is an uploaded zip.
+"""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from minibert.errors import MinibertError
 from minibert_course import workspace
+from minibert_course.autograde import pinned_checks
 from minibert_course.autograde.pinned_checks import RELEASED
 from minibert_course.autograde.submission import read_cells
 from minibert_course.common import schedule
 from minibert_course.common.archives import Entry, entries
-from minibert_course.common.files import BUNDLE, releases_listed
+from minibert_course.common.files import BUNDLE, bundled, course_file, releases_listed
 from minibert_course.common.syllabus import Work, find_work
+from minibert_course.common.transaction import transaction
 from minibert_course.workspace.checking import open_attempt
-from minibert_course.workspace.ledger import Ledger, wording
+from minibert_course.workspace.ledger import Ledger, newer_copies, wording
 from minibert_course.workspace.start_page import START_PAGE, start_page
 
 FORMAT = 1
@@ -20,6 +26,8 @@ MANIFEST = "minibert_release.json"
 LARGEST_MB = 200
 RELOAD = "If it is open in JupyterLab, choose File > Reload Notebook, and restart the kernel."
 ONLY_RELEASES = "For the course's own lessons and code too, unzip it over your course folder."
+
+Files = dict[str, bytes]
 
 
 def is_release(path: Path) -> bool:
@@ -39,8 +47,7 @@ def add(root: Path, source: Path) -> list[str]:
         before = record.schedule
         for unit, contents in releases:
             folder = root / unit.assignment.parent
-            made = workspace.time_of_release(contents.get(RELEASED.as_posix(), b""))
-            if made and made < workspace.released_at(folder):
+            if (made := _made_at(contents)) and made < workspace.released_at(folder):
                 said.append(f"You have a later release of {unit.name} already, and it stays.")
             else:
                 workspace.take_release(record, unit, contents)
@@ -61,7 +68,7 @@ def _take_own_lessons(record: Ledger, bundle: Entry, files: dict[str, Entry]) ->
             record.offer(Path(name), files[top + name].read())
 
 
-def unpack(files: dict[str, Entry], source: Path) -> tuple[Work, dict[str, bytes]]:
+def unpack(files: dict[str, Entry], source: Path) -> tuple[Work, Files]:
     """A folder will do: browsers unpack zips, and in nbgrader's exchange it has no manifest."""
     try:
         if MANIFEST in files:
@@ -88,7 +95,7 @@ def notebook_to_submit(root: Path, unit: Work) -> Path:
     if workspace.awaited(root, unit):
         raise workspace.not_released(unit)
     main = root / unit.assignment
-    if not (newer := workspace.newer_copies(root, unit)):
+    if not (newer := newer_copies(main)):
         return main
     attempts = {path: open_attempt(path) for path in [main, *newer] if path.exists()}
     begun = [path for path, it in attempts.items() if any(map(it.work, it.graded))]
@@ -107,3 +114,45 @@ def _releases_in(manifest: Entry, files: dict[str, Entry], bundle: Path) -> list
         return [{name: files[f"{top}/{unit}/{name}"] for name in names} for unit, names in listed]
     except KeyError as lost:
         raise MinibertError(f"{bundle} lacks {lost}. Get your class's bundle again.") from None
+
+
+def take_up_release(folder: Path) -> None:
+    """So that a lone notebook runs the class's checks. Of several units, none can be chosen."""
+    if len(found := _uploaded(folder)) != 1:
+        return
+    ((work, files),) = found.items()
+    # The checks are replaced. A handout that is there may have been worked on, and stays.
+    with transaction(folder) as changes:
+        if (folder / RELEASED).is_file():
+            changes.remove(folder / pinned_checks.FOLDER)
+        for name, content in files.items():
+            if name != Work(work).assignment.name and not (folder / name).exists():
+                changes.write(folder / name, content)
+    print(f"Using your class's {work}.")
+
+
+def release_for(work: Work, folder: Path) -> Files:
+    """The latest of those uploaded and the bundle's. With no class, it has no files."""
+    listed, home = (bundled() or {}).get(work.name, []), course_file() / work.assignment.parent
+    in_bundle = {name: (home / name).read_bytes() for name in listed}
+    found = [files for files in (in_bundle, _uploaded(folder).get(work.name)) if files]
+    if not found and bundled() is not None:
+        raise MinibertError(
+            f"Nothing was handed in: your class's checks are not here. Upload {work.name}.zip, "
+            "which your class posted, in the Files panel. Then run this cell again."
+        )
+    return max(found, key=_made_at, default={})
+
+
+def _uploaded(folder: Path) -> dict[str, Files]:
+    """The latest release of each unit. Any other zip is none of our business."""
+    found = []
+    for path in sorted(folder.glob("*.zip")):
+        with suppress(MinibertError):
+            files = {file.name: file for file in entries(path, largest_mb=LARGEST_MB)}
+            found += [unpack(files, path)] if MANIFEST in files else []
+    return {work.name: files for work, files in sorted(found, key=lambda it: _made_at(it[1]))}
+
+
+def _made_at(files: Files) -> str:
+    return workspace.time_of_release(files.get(RELEASED.as_posix(), b""))

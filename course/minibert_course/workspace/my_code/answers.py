@@ -85,12 +85,10 @@ def _split(cell: str) -> list[Statement]:
             while first and lines[first - 1].startswith("#"):
                 first -= 1
             text = "\n".join(lines[first:last])
-        else:
-            text = ast.get_source_segment(python, node) or ""
-        binds = analyse(text).binds
-        if isinstance(node, DEFINITIONS):
-            statements.append(Statement(text, binds, binds))
+            statements.append(Statement(text, analyse(text).binds, analyse(text).binds))
             continue
+        text = ast.get_source_segment(python, node) or ""
+        binds = analyse(text).binds
         uses = [it for it in ast.walk(node) if isinstance(it, ast.Name)]
         reads = {it.id for it in uses if isinstance(it.ctx, ast.Load)}
         targets = node.targets if isinstance(node, ast.Assign) else []

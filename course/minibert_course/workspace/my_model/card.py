@@ -14,9 +14,10 @@ from minibert.checkpoints.loading import export, save
 from minibert.errors import MinibertError
 from minibert.tokenizer import Tokenizer
 from minibert_course import workspace
-from minibert_course.workspace import my_code, my_model
+from minibert_course.workspace import my_code
+from minibert_course.workspace.my_model import LOSSES, NAME, keep, load_my_model, my_model
 
-FOLDER = f"{my_model.NAME}-for-the-hub"
+FOLDER = f"{NAME}-for-the-hub"
 EXAMPLES = (
     "this is one of the [MASK] films i have ever seen.",
     "we must work [MASK] the congress.",
@@ -47,9 +48,9 @@ def write_model_card(scores: pd.DataFrame | None = None) -> str:
     same, and else in ours. Returns the card's Markdown. An earlier folder is kept beside the new.
     Raises MinibertError if there is no my-bert that loads.
     """
-    source, loaded = my_model.my_model(), my_model.load_my_model()
+    source, loaded = my_model(), load_my_model()
     if not (source and loaded):
-        raise MinibertError(f"A model card needs a {my_model.NAME} that loads.")
+        raise MinibertError(f"A model card needs a {NAME} that loads.")
     model, tokenizer = loaded
     card = "\n\n".join(_paragraphs(model, tokenizer, source, scores))
 
@@ -62,23 +63,17 @@ def write_model_card(scores: pd.DataFrame | None = None) -> str:
             library = "minibert"
         if (origin := origin_of(model)) and library == "transformers":
             (folder / my_code.FILE).write_bytes(origin.code.source.encode())
+        curve = ""
         if (source / "loss.png").is_file():
             shutil.copyfile(source / "loss.png", folder / "loss.png")
+            curve = "#### The run\n\n![The loss at each step](loss.png)\n\n"
         top = METADATA.format(library=library, widget=json.dumps([{"text": x} for x in EXAMPLES]))
-        curve = (
-            "#### The run\n\n![The loss at each step](loss.png)\n\n"
-            * (folder / "loss.png").exists()
-        )
         names = f'FOLDER, TEXT = ".", "{EXAMPLES[0]}"'
         use = f"#### Use it\n\n```python\n{names}\n{USE[library]}\n```\n"
-        (folder / "README.md").write_bytes(
-            f"{top}\n# {my_model.NAME}\n\n{card}\n\n{curve}{use}".encode()
-        )
+        (folder / "README.md").write_bytes(f"{top}\n# {NAME}\n\n{card}\n\n{curve}{use}".encode())
 
-    print(my_model.keep(workspace.folder("models"), FOLDER, write))
-    print(
-        f"To publish it, run there: hf auth login, and then hf upload YOUR-NAME/{my_model.NAME} ."
-    )
+    print(keep(workspace.folder("models"), FOLDER, write))
+    print(f"To publish it, run there: hf auth login, and then hf upload YOUR-NAME/{NAME} .")
     return card
 
 
@@ -97,10 +92,9 @@ def _paragraphs(
     if losses := _losses(source):
         steps, loss = losses["held_out"][-1]
         rows = {f"{name} baseline": it for name, it in losses["baselines"].items()}
+        rows[f"after {steps:,} steps"] = loss
         yield "#### Pre-training"
-        yield _table(
-            pd.DataFrame({"held-out loss (nats)": rows | {f"after {steps:,} steps": loss}}), 2
-        )
+        yield _table(pd.DataFrame({"held-out loss (nats)": rows}), 2)
         if (accuracy := losses.get("next_sentence")) is not None:
             yield f"It gets {accuracy:.1f}% of next sentences right, where chance is 50%."
     if scores is not None:
@@ -113,7 +107,7 @@ def _paragraphs(
 
 
 def _losses(source: Path) -> dict[str, Any] | None:
-    files = (source / name for name in ("run.json", my_model.LOSSES))
+    files = (source / name for name in ("run.json", LOSSES))
     losses = next((json.loads(file.read_bytes()) for file in files if file.is_file()), None)
     return losses if losses and losses["held_out"] else None
 

@@ -15,7 +15,7 @@ from minibert_course.common.transaction import transaction
 
 if TYPE_CHECKING:  # torch is slow to import, and adding a release does not need it
     from minibert.training import Corpus
-    from minibert_course.workspace.model_comparison import Loaded
+    from minibert_course.workspace.my_model.comparison import Loaded
 
 NAME = "my-bert"
 LOSSES = "losses.json"  # of a notebook's run: the parts of a run.json that a model card needs
@@ -153,7 +153,7 @@ def _spare_name(models: Path) -> str:
 def _shortcoming(models: Path, new: "Loaded", corpus: "Corpus | None") -> str | None:
     """A my-bert that is missing or damaged stands in no model's way."""
     from minibert.checkpoints.loading import load
-    from minibert_course.workspace.model_comparison import shortcoming
+    from minibert_course.workspace.my_model.comparison import shortcoming
 
     if not (models / NAME).is_dir():
         return None

@@ -1,7 +1,7 @@
 """Which of a task file's columns are its texts, its choices and its labels."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from minibert.data.tables import fold
@@ -73,7 +73,7 @@ class Columns:
                 f"Name one with --{role}{join}.{pair}"
             )
         if not names:
-            raise self._missing(role, f"for the {role}")
+            raise self._missing(role)
         return names
 
     def _choices(self) -> list[str]:
@@ -97,19 +97,29 @@ class Columns:
 
     def _named(self, role: str, given: str) -> list[str]:
         found = []
-        for part in [given] if given in self.header else given.split("+"):
-            alike = [name for name in self.header if fold(name) == fold(part)]
-            if part not in alike and len(alike) != 1:
-                raise self._missing(role, repr(part))
-            found.append(part if part in alike else alike[0])
+        for part in parts_of(given, self.header):
+            if len(alike := columns_named(part, self.header)) != 1:
+                raise self._missing(role, part)
+            found += alike
         return found
 
-    def _missing(self, role: str, wanted: str) -> MinibertError:
+    def _missing(self, role: str, name: str | None = None) -> MinibertError:
+        wanted = f"for the {role}" if name is None else repr(name)
         remedy = "Call them choice1, choice2..." if role == "choices" else f"Name it with --{role}."
-        if wanted == "for the label" and self.found["pair"]:
+        if role == "label" and name is None and self.found["pair"]:
             remedy += " To train an embedder on pairs with no label, give --shape retrieval."
         has = ", ".join(map(repr, self.header))
         return MinibertError(f"{self.path} has no column {wanted}; it has {has}. {remedy}")
+
+
+def parts_of(given: str, header: Sequence[str]) -> list[str]:
+    """An option may join columns, as in title+body."""
+    return [given] if given in header else given.split("+")
+
+
+def columns_named(name: str, header: Sequence[str]) -> list[str]:
+    """Those of just that name, or else those that differ from it only as `fold` allows."""
+    return [it for it in header if it == name] or [it for it in header if fold(it) == fold(name)]
 
 
 def count_known(cells: list[str], given: Iterable[str]) -> int:

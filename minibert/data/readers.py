@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from minibert.data.contamination import is_test_text
-from minibert.data.documents import documents_from
+from minibert.data.columns import columns_named
+from minibert.data.documents import documents_from, is_test_text
 from minibert.data.tables import fold, table_rows, tell_columns
 from minibert.data.text_files import open_text
 from minibert.errors import MinibertError, UnavailableError
@@ -49,16 +49,21 @@ def stream_documents(sources: Iterable[Source], column: str) -> Iterator[str]:
         yield from documents_from(_paragraphs(Path(source)) if is_plain else _cells(source, column))
 
 
+def visible_files(folder: Path) -> Iterator[Path]:
+    """At any depth, in an order that is the same on every system."""
+    for path in sorted(folder.rglob("*"), key=Path.as_posix):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if not hidden and path.is_file():
+            yield path
+
+
 def _sources_of(name: str | Path) -> list[Source]:
     path = Path(name).expanduser()
     if path.is_dir():
         files: list[Source] = [
             file
-            for file in sorted(path.rglob("*"), key=Path.as_posix)
-            if file.suffix.lower() in READ_IN_FOLDERS
-            and file.stem.lower() != "readme"
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-            and file.is_file()
+            for file in visible_files(path)
+            if file.suffix.lower() in READ_IN_FOLDERS and file.stem.lower() != "readme"
         ]
         if not files:
             kinds = ", ".join(sorted(READ_IN_FOLDERS))
@@ -142,12 +147,11 @@ def dataset_rows(source: Source) -> Iterator[dict[Any, Any]]:
 
 
 def _text_column(source: Source, column: str, names: list[str]) -> int:
-    exact = [index for index, name in enumerate(names) if name == column]
-    fits = exact or [index for index, name in enumerate(names) if fold(name) == fold(column)]
+    fits = columns_named(column, names)
     if len(fits) != 1:
         raise MinibertError(
             f"{source} has {'more than one' if fits else 'no'} column {column!r}; it has "
             f"{', '.join(map(repr, names))}. Name the one that holds the text with --column."
         )
-    tell_columns(Path(source), names, {"text": [names[fits[0]]]})
-    return fits[0]
+    tell_columns(Path(source), names, {"text": fits})
+    return names.index(fits[0])

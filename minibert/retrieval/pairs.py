@@ -13,7 +13,7 @@ import numpy as np
 
 from minibert.data.catalogue import fetch
 from minibert.data.columns import NAMES as TASK_NAMES
-from minibert.data.columns import count_known
+from minibert.data.columns import columns_named, count_known, parts_of
 from minibert.data.examples import (
     FEWEST_FOR_DEV,
     FEWEST_TO_SPLIT,
@@ -185,13 +185,13 @@ def _columns(header: Sequence[str], given: Mapping[str, str]) -> dict[str, list[
     """Each role's columns, or none. Those that are given may be joined, as in title+body."""
     taken: dict[str, list[str]] = {}
     for role in [*given, *(role for role in NAMES if role not in given)]:
-        free = {fold(n): n for n in header if not any(n in names for names in taken.values())}
+        free = [name for name in header if not any(name in names for names in taken.values())]
         if role in given:
-            parts = [given[role]] if given[role] in header else given[role].split("+")
-            found = [free.get(fold(part), "") for part in parts]
-            taken[role] = found if all(found) else []
+            found = [columns_named(part, free) for part in parts_of(given[role], header)]
+            taken[role] = [alike[-1] for alike in found] if all(found) else []
         else:
-            taken[role] = [free[name] for name in NAMES[role].split() if name in free][:1]
+            by_fold = {fold(name): name for name in free}
+            taken[role] = [by_fold[name] for name in NAMES[role].split() if name in by_fold][:1]
     return taken
 
 

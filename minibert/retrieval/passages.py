@@ -8,8 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from minibert.data.columns import columns_named, parts_of
 from minibert.data.documents import sentences_of
-from minibert.data.readers import REFUSED, SHEETS, TABLES
+from minibert.data.readers import REFUSED, SHEETS, TABLES, visible_files
 from minibert.data.tables import fold, table_rows, tell_columns
 from minibert.data.task_files import read_records
 from minibert.data.text_files import open_text, read_text, require_file
@@ -105,13 +106,10 @@ def _cells(path: Path, column: str | None) -> Iterator[Passage]:
 
 
 def _columns(path: Path, header: list[str], given: str | None) -> list[str]:
-    """Several may be joined, as in title+body."""
-    parts = [given] if not given or given in header else given.split("+")
-    taken = []
-    for part in parts:
-        groups = [[fold(part)]] if part else map(str.split, COLUMNS)
-        alike = next(filter(None, ([n for n in header if fold(n) in it] for it in groups)), [])
-        alike = [part] if part and header.count(part) == 1 else alike
+    groups = ([name for name in header if fold(name) in group.split()] for group in COLUMNS)
+    usual, taken = next(filter(None, groups), []), []
+    for part in parts_of(given, header) if given else [""]:
+        alike = columns_named(part, header) if part else usual
         if len(alike) != 1:
             what = f"column {part!r}" if part else "column that looks like the text"
             raise MinibertError(
@@ -124,14 +122,12 @@ def _columns(path: Path, header: list[str], given: str | None) -> list[str]:
 
 def _of_folder(folder: Path) -> Iterator[Passage]:
     passed_over = []
-    for path in sorted(folder.rglob("*"), key=Path.as_posix):
-        name = path.relative_to(folder)
-        if not path.is_file() or any(part.startswith(".") for part in name.parts):
-            continue
+    for path in visible_files(folder):
+        name = path.relative_to(folder).as_posix()
         if path.suffix.lower() in NOTES | {".txt"}:
-            yield from (Passage(text, name.as_posix()) for text in _paragraphs(path))
+            yield from (Passage(text, name) for text in _paragraphs(path))
         else:
-            passed_over.append(name.as_posix())
+            passed_over.append(name)
     if passed_over:
         count, first = len(passed_over), passed_over[0]
         log.info("In %s: left out %d file(s) that are not notes, such as %r.", folder, count, first)

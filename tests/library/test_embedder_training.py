@@ -149,6 +149,13 @@ def test_answers_that_are_classes_are_no_passages(tmp_path):
     assert not holds_pairs(table(tmp_path / "a.csv", "question,answer", rows), {})
 
 
+def test_a_named_column_wins_over_one_that_is_spelled_alike(tmp_path):
+    rows = [[f"q{n}", f"right {n}", f"wrong {n}"] for n in range(30)]
+    path = table(tmp_path / "a.csv", "query,passage,passage_", rows)
+    task = open_pairs(path, columns={"pair": "passage"})
+    assert all(pair.passage.startswith("right") for pair in task.train)
+
+
 def test_rows_labelled_as_no_pair_are_left_out_and_other_labels_refused(tmp_path):
     rows = [[f"q{n}", f"p{n}", ("1.0", "0")[n % 2]] for n in range(40)]
     task = open_pairs(table(tmp_path / "a.csv", "question1,question2,is_duplicate", rows))

@@ -74,18 +74,19 @@ def pretrain(
         raise MinibertError("Both --minutes and --steps were given. Give one of them.")
     if minutes is not None and not 0 < minutes < float("inf"):
         raise MinibertError(f"--minutes is {minutes:g}. Give a time above zero.")
-    is_bert, has_recipe = arch.lower() == "bert", arch.lower() in ("bert", "modernbert")
+    is_bert = arch.lower() == "bert"
     if code and not is_bert:
         raise MinibertError("--code builds a model that is trained as BERT is. Leave out --arch.")
-    from minibert.training import recipe, run
+    from minibert.training import pretraining, run
 
+    recipe = pretraining.recipe_of(arch.lower(), pairs=is_bert)
     options: dict[str, Any] = context.params | {
         "arch": arch.lower(),
         "corpus": corpus or [],
         "minutes": None if steps else minutes or DEFAULT_MINUTES,
         "bert_recipe": is_bert,
-        "muon": has_recipe if muon is None else muon,
-        "mask_rate": recipe.MASK_RATE if has_recipe and mask_rate is None else mask_rate,
+        "muon": recipe.muon if muon is None else muon,
+        "mask_rate": recipe.mask_rate if mask_rate is None else mask_rate,
     }
     settings = run.Settings(**{field.name: options[field.name] for field in fields(run.Settings)})
     hardware = run.Hardware(**{field.name: options[field.name] for field in fields(run.Hardware)})

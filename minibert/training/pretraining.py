@@ -1,9 +1,9 @@
 """A corpus as a task: all that the training loop asks for, and a fixed held-out test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from minibert.checkpoints.code import Code, require_bert_interface
 from minibert.checkpoints.rebuilding import require_rebuildable
 from minibert.data.tokenized import TokenizedText
 from minibert.errors import MinibertError
+from minibert.gpt import Gpt
 from minibert.objectives import IGNORE, Batch, Losses, sentence_pairs
 from minibert.spans import UNKNOWN
 from minibert.tokenizer import Tokenizer
@@ -22,14 +23,35 @@ from minibert.training.baselines import Counts
 from minibert.training.corpus import Corpus
 from minibert.training.head_start import start_at_frequencies, start_heads_local
 from minibert.training.last_layer import bert_loss_of_asked_positions
-from minibert.training.modern_recipe import start_modern
+from minibert.training.loop import trapezoid
+from minibert.training.modern_recipe import modern_groups, start_modern
+from minibert.training.optimizer import parameter_groups
 from minibert.training.parts import takes_head_start
-from minibert.training.recipe import start_for_pairs
+from minibert.training.recipe import MASK_RATE, recipe_groups, schedule, start_for_pairs
 from minibert.utils.devices import device_of, send_batch
 from minibert.utils.modes import evaluating, seeded
 
 HELD_OUT_TOKENS, HELD_OUT_PAIRS = 32_768, 2_000
 SHORTEST_LENGTH = 8
+
+
+class Recipe(NamedTuple):
+    """A model's head start, its optimizer's settings, and the defaults of `minibert pretrain`."""
+
+    start: Callable[[Any], None]
+    groups: Callable[..., list[dict[str, Any]]]
+    schedule: Callable[[float], float]
+    muon: bool = True
+    mask_rate: float | None = MASK_RATE
+    can_start: Callable[[Any], bool] = takes_head_start
+
+
+def recipe_of(arch: str, *, pairs: bool) -> Recipe:
+    if arch == MODERNBERT.name:
+        return Recipe(start_modern, modern_groups, schedule, can_start=lambda _: True)
+    if pairs:
+        return Recipe(start_for_pairs, recipe_groups, schedule)
+    return Recipe(start_heads_local, parameter_groups, trapezoid, muon=False, mask_rate=None)
 
 
 class Pretraining:
@@ -119,11 +141,10 @@ class Pretraining:
 
     def _give_head_start(self, model: Any, *, pairs: bool) -> None:
         """A user's model gets as much of it as it has the parts for."""
-        with seeded(self.seed):
-            if self._arch is MODERNBERT:
-                start_modern(model)
-            elif takes_head_start(model):
-                start_for_pairs(model) if pairs else start_heads_local(model)
+        recipe = recipe_of(self._arch.name, pairs=pairs)
+        if recipe.can_start(model):
+            with seeded(self.seed):
+                recipe.start(model)
         if (bias := dict(model.named_parameters()).get(self._arch.output_bias)) is not None:
             answers, kinds = self._arch.answers(self.corpus.tokenizer, self.corpus.sample)
             start_at_frequencies(bias, torch.tensor(np.bincount(answers, minlength=kinds)))
@@ -201,3 +222,25 @@ def mean_loss(model: nn.Module, batches: list[Batch], loss: Callable[..., Losses
 
 def fixed_pairs(text: TokenizedText, tokenizer: Tokenizer, length: int) -> Batch:
     return sentence_pairs(text, tokenizer, HELD_OUT_PAIRS, length, np.random.default_rng(0))
+
+
+@torch.no_grad()
+def zero_shot_sentiment(
+    model: Gpt, tokenizer: Tokenizer, reviews: Sequence[tuple[str, bool]]
+) -> float:
+    """The percentage of (text, is favourable) that a language model sorts rightly, with no tuning.
+
+    GPT's heuristic (section 5) appends "very" and compares "positive" with "negative". Departures:
+    we append "It is very" and compare "good" with "bad", words that a small corpus teaches. And a
+    text counts as favourable if it is above the median, since any model leans to one of the words.
+    """
+    good, bad = (tokenizer.encode(word)[0] for word in (" good", " bad"))
+    leanings = []
+    for text, _ in reviews:
+        ids = tokenizer.encode(f" {text} It is very")[-model.config.max_length :]
+        state = model(torch.tensor([ids], device=device_of(model))).last_hidden_state[0, -1]
+        logits = model.token_logits(state)
+        leanings.append(logits[good] - logits[bad])
+    leaning = torch.stack(leanings).cpu()
+    favourable = torch.tensor([label for _, label in reviews])
+    return 100 * float(((leaning > leaning.median()) == favourable).float().mean())

@@ -3,7 +3,7 @@
 import io
 import math
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from minibert.architectures import MODERNBERT, Model, architecture
+from minibert.architectures import Model, architecture
 from minibert.checkpoints.code import Code, require_bert_interface
 from minibert.checkpoints.loading import write_checkpoint
 from minibert.checkpoints.sources import CODE
@@ -24,13 +24,11 @@ from minibert.data.samples import short_reviews
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.objectives import Batch
-from minibert.training import parallel, recipe
+from minibert.training import parallel
 from minibert.training.corpus import open_corpus
 from minibert.training.guards import SaveTimer, claimed, compiled, failures_explained, signals_noted
-from minibert.training.loop import Step, train, trapezoid
-from minibert.training.modern_recipe import modern_groups
-from minibert.training.optimizer import parameter_groups
-from minibert.training.pretraining import Pretraining
+from minibert.training.loop import Step, train
+from minibert.training.pretraining import Pretraining, recipe_of, zero_shot_sentiment
 from minibert.training.record import (
     RECORD,
     RESUME,
@@ -41,7 +39,6 @@ from minibert.training.record import (
     read_record,
     save_run,
 )
-from minibert.training.zero_shot import zero_shot_sentiment
 from minibert.utils.devices import describe, find_device, find_precision
 from minibert.utils.folders import write_file, write_json
 
@@ -153,11 +150,11 @@ def _train(
         torch.manual_seed(hash((settings.seed, step, parallel.rank())))  # dropout resumes exactly
         return task.batch(step)
 
-    groups, schedule = _recipe_of(settings)
+    recipe = recipe_of(settings.arch, pairs=settings.bert_recipe)
     steps = train(
         model,
-        groups(model, settings.rate, muon=settings.muon),
-        schedule,
+        recipe.groups(model, settings.rate, muon=settings.muon),
+        recipe.schedule,
         batch,
         compiled(task.loss) if hardware.compile else task.loss,
         steps=settings.steps,
@@ -185,14 +182,6 @@ def _train(
     return record, signal
 
 
-def _recipe_of(settings: Settings) -> tuple[Callable[..., Any], Callable[[float], float]]:
-    if settings.arch == MODERNBERT.name:
-        return modern_groups, recipe.schedule
-    if settings.bert_recipe:
-        return recipe.recipe_groups, recipe.schedule
-    return parameter_groups, trapezoid
-
-
 def pretraining_task(settings: Settings, device: torch.device) -> Pretraining:
     text = _chosen(settings, "column", "arch")
     corpus = open_corpus(settings.corpus, vocab_size=settings.vocab, progress=True, **text)
@@ -206,7 +195,7 @@ def _task_and_model(
     shape = _chosen(settings, "layers", "width", "heads")
     sizes = {"vocab_size": settings.vocab, "max_length": settings.length, **shape}
     config: Any = architecture(settings.arch).configure(**sizes)  # refuse it early
-    if code:
+    if code:  # before the corpus is made. `new_model` tries it again, with the true vocabulary
         require_bert_interface(code.build(config))
     task = pretraining_task(settings, device)
     start = {"head_start": settings.head_start, "pairs": settings.bert_recipe}

@@ -161,8 +161,7 @@ def report_lines(report: Report) -> Iterator[str]:
         yield (
             f"Trees, {way}: head {best['head']} finds {best['score']:.1%} of the arcs (UUAS), the "
             f"right-branching baseline {best['chain']:.1%}, and the best control {rival:.1%}."
-            + " *"
-            * (f"trees, {way}" in report["findings"])
+            + (" *" if f"trees, {way}" in report["findings"] else "")
         )
     if report.get("trees") == {}:
         yield "No sentence has a whole tree, so no trees were scored."

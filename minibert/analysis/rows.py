@@ -50,9 +50,8 @@ def row_of(model: Any, tokenizer: Tokenizer, text: Text) -> EncodedSentence:
     at_sep = torch.tensor([id in special[1:] for id, _ in pieces])
     in_text = torch.tensor([id not in special for id, _ in pieces])
     in_second = at_sep.cumsum(dim=0) > at_sep.long()  # a [SEP] belongs to the text that it ends
-    return EncodedSentence(
-        ids, word_ids, (in_second & _has_segments(model)).long(), at_sep, in_text
-    )
+    segments = (in_second & _has_segments(model)).long()
+    return EncodedSentence(ids, word_ids, segments, at_sep, in_text)
 
 
 def _ids_of(word: str, tokenizer: Tokenizer) -> list[Any]:

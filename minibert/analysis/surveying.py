@@ -136,7 +136,8 @@ def survey(
     Raises MinibertError for another kind of model, or if no sentence fits.
     """
     require_bert(model)
-    path = cache_folder() / "surveys" / _fingerprint(model, tokenizer, sentences, trees)
+    inputs = ascii((FORMAT, trees, checksum_of(model, tokenizer), *sentences)).encode()
+    path = cache_folder() / "surveys" / f"{hashlib.sha256(inputs).hexdigest()[:32]}.safetensors"
     with suppress(OSError, safetensors.SafetensorError):
         return Survey(safetensors.torch.load(path.read_bytes()), len(sentences))
     rows = ((sentence, row_of(model, tokenizer, sentence.words)) for sentence in sentences)
@@ -156,10 +157,3 @@ def survey(
         path.parent.mkdir(parents=True, exist_ok=True)
         write_file(path, safetensors.torch.save({k: v.contiguous() for k, v in totals.items()}))
     return Survey(totals, len(sentences))
-
-
-def _fingerprint(
-    model: Any, tokenizer: Tokenizer, sentences: Sequence[Sentence], trees: bool
-) -> str:
-    parts = (FORMAT, trees, checksum_of(model, tokenizer), *sentences)
-    return f"{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}.safetensors"

@@ -73,10 +73,8 @@ def config_from(theirs: dict[str, Any]) -> Config:
         )
     plain = PLAIN | ({"pad_token_id": ROBERTA_PAD} if kind in ROBERTAS else {})
     if kind == "modernbert":
-        theirs, plain = (
-            _with_first_names(theirs),
-            plain | {"layer_types": None, "rope_type": "default"},
-        )
+        theirs = _with_first_names(theirs)
+        plain |= {"layer_types": None, "rope_type": "default"}
     fields = {ours: theirs[name] for ours, name in FIELDS[kind].items() if name in theirs}
     activations = {name: ours for ours, name in ACTIVATIONS[kind].items()}
     odd = [
@@ -103,12 +101,10 @@ def _with_first_names(theirs: dict[str, Any]) -> dict[str, Any]:
         theirs |= {"global_attn_every_n_layers": every, "layer_types": None}
     for ours, kind in {"global": "full_attention", "local": "sliding_attention"}.items():
         rope = (theirs.get("rope_parameters") or {}).get(kind) or {}
-        theirs |= {f"{ours}_rope_theta": rope["rope_theta"]} if "rope_theta" in rope else {}
-        theirs |= (
-            {"rope_type": rope["rope_type"]}
-            if rope.get("rope_type", "default") != "default"
-            else {}
-        )
+        if "rope_theta" in rope:
+            theirs[f"{ours}_rope_theta"] = rope["rope_theta"]
+        if rope.get("rope_type", "default") != "default":
+            theirs["rope_type"] = rope["rope_type"]
     return theirs
 
 
@@ -118,10 +114,8 @@ def config_to(config: Config) -> dict[str, Any]:
     if (
         config.activation not in ACTIVATIONS[kind]
         or (isinstance(config, BertConfig) and config.pre_norm != (kind == "modernbert"))
-        or (
-            isinstance(config, DistilBertConfig)
-            and (config.segments, config.norm_eps) != (1, 1e-12)
-        )
+        or (isinstance(config, DistilBertConfig) and config.segments != 1)
+        or (isinstance(config, DistilBertConfig) and config.norm_eps != 1e-12)
         or (kind == "openai-gpt" and ffn_width != 4 * config.width)
     ):
         raise MinibertError(

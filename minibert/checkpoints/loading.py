@@ -181,9 +181,8 @@ def write_export(
         settings |= {"tokenizer_class": "BertTokenizer"}
         config["pad_token_id"] = tokenizer.pad_id
     elif tokenizer.has_mask:
-        settings |= dict(
-            zip(WORDPIECE_ROLES, map(tokenizer.own_name, WORDPIECE_SPECIALS), strict=True)
-        )
+        own_names = map(tokenizer.own_name, WORDPIECE_SPECIALS)
+        settings |= dict(zip(WORDPIECE_ROLES, own_names, strict=True))
         settings |= {"tokenizer_class": "PreTrainedTokenizerFast"}
         config["pad_token_id"] = tokenizer.pad_id
     else:
@@ -255,6 +254,5 @@ def _fill(model: Model, weights: Weights) -> None:
             )
     # Copies, so that the model does not depend on a memory-mapped file that may be moved.
     owned = {name: _copy(weight, torch.float32) for name, weight in weights.items()}
-    model.load_state_dict(
-        owned, assign=not origin_of(model)
-    )  # assigning would untie shared weights
+    # Assigning would untie the weights that a user's model shares.
+    model.load_state_dict(owned, assign=not origin_of(model))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -48,21 +49,24 @@ def locate(name: str | Path, *, weights: bool = True) -> Path:
     )
     if not is_hub_name or is_local:
         raise MinibertError(f"There is no folder {name}. {_choices()}")
-    if (fetched := cache_folder() / MIRRORED_MODELS / str(name)).is_dir() and path.parent != Path():
-        return mirrored(str(name)) or fetched  # set-up puts the course's sentence encoder there
     return mirrored(str(name)) or _download(str(name), weights=weights)
 
 
-def optional_file(name: str | Path, file: str) -> Path | None:
-    """A file that only some models have. One of a Hub model's is downloaded if need be."""
+def optional_files(name: str | Path) -> Callable[[str], Path | None]:
+    """A function that finds a file that only some models have, and downloads it if need be."""
     from huggingface_hub import errors, hf_hub_download
 
-    path = (folder := locate(name, weights=False)) / file
-    if not path.is_file() and folder.parent.name == "snapshots" and not Path(name).is_dir():
-        with suppress(errors.EntryNotFoundError, errors.HfHubHTTPError):
-            offline = not _hub_answers(str(name))
-            hf_hub_download(str(name), file, revision=folder.name, local_files_only=offline)
-    return path if path.is_file() else None
+    folder = locate(name, weights=False)
+    on_hub = folder.parent.name == "snapshots" and not Path(name).is_dir()
+    offline = on_hub and not _hub_answers(str(name))
+
+    def find(file: str) -> Path | None:
+        if on_hub and not (folder / file).is_file():
+            with suppress(errors.EntryNotFoundError, errors.HfHubHTTPError):
+                hf_hub_download(str(name), file, revision=folder.name, local_files_only=offline)
+        return folder / file if (folder / file).is_file() else None
+
+    return find
 
 
 def shards(index: Path) -> list[str]:
@@ -71,10 +75,9 @@ def shards(index: Path) -> list[str]:
 
 
 def mirrored(name: str) -> Path | None:
-    """The copy of a Hub model in the folder that a lab shares, if there is one."""
-    mirror = os.environ.get("MINIBERT_DATA_MIRROR", "")
-    folder = Path(mirror, MIRRORED_MODELS, name)
-    return folder if mirror and folder.is_dir() else None
+    """A copy of a Hub model: in the folder that a lab shares, or where set-up puts the encoder."""
+    roots = [os.environ.get("MINIBERT_DATA_MIRROR"), cache_folder() if "/" in name else None]
+    return next(filter(Path.is_dir, (Path(it, MIRRORED_MODELS, name) for it in roots if it)), None)
 
 
 def _download(name: str, *, weights: bool) -> Path:
@@ -96,9 +99,8 @@ def _download(name: str, *, weights: bool) -> Path:
             if b'"code"' in (folder / "config.json").read_bytes():
                 offers(CODE)
             # The weights come last, so that they mark a whole copy.
-            is_split = (folder / INDEX).exists() or not offers(
-                WEIGHTS, errors.RemoteEntryNotFoundError
-            )
+            absent = errors.RemoteEntryNotFoundError
+            is_split = (folder / INDEX).exists() or not offers(WEIGHTS, absent)
             for file in shards(folder / INDEX) if is_split and offers(INDEX) else ():
                 get(file)
         return folder

@@ -3,8 +3,6 @@
 import csv
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -85,11 +83,8 @@ def finetune(
 
     columns = _given(text=text, pair=pair, label=label)
     reading = _given(unlabelled=unlabelled, choices_by=choices_by)
-    options: dict[str, Any] = {
-        **{"progress_bar": _progress_bar, "scratch": scratch, "resume": resume},
-        **{"trust_code": trust_code, "device": device},
-        **{"epochs": epochs, "rate": rate, "length": length, "seed": seed},
-    }
+    options: dict[str, Any] = {"epochs": epochs, "rate": rate, "length": length, "seed": seed}
+    options |= {"scratch": scratch, "resume": resume, "trust_code": trust_code, "device": device}
     if shape.lower() == "retrieval" if shape else holds_pairs(task, columns):
         if frozen or reading:
             raise MinibertError("For retrieval, leave out --frozen, --unlabelled and --choices-by.")
@@ -131,16 +126,6 @@ def predict(
 
 def _given(**options: str | None) -> dict[str, str]:
     return {name: value for name, value in options.items() if value}
-
-
-@contextmanager
-def _progress_bar(title: str) -> Iterator[Callable[[float], object]]:
-    from tqdm import tqdm
-
-    print(title, file=sys.stderr)
-    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1.0, bar_format=layout, mininterval=1, delay=0.1) as bar:
-        yield lambda progress: bar.update(progress - bar.n)
 
 
 def _print_csv(rows: list[dict[str, Any]]) -> None:

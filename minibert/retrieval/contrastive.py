@@ -19,14 +19,13 @@ from minibert.retrieval.embedder import Embedder
 from minibert.retrieval.index import Index
 from minibert.retrieval.metrics import ranking_scores
 from minibert.retrieval.pairs import Pair, PairTask, collection
-from minibert.tasks.tuning import keep_best, note_epoch
+from minibert.tasks.tuning import default_epochs, keep_best_epoch
 from minibert.training import Step, layer_rates, slanted_triangle, train
 from minibert.training.parts import layer_groups_of
 from minibert.utils.devices import device_of, send
 from minibert.utils.modes import seeded
 
 TEMPERATURE = 0.05
-MOST_EPOCHS, FEWEST_STEPS, USUAL_STEPS = 3, 60, 200
 
 # Given the embedder, the queries, the passages, and `contrastive_loss`'s `answers` and `ignored`.
 Objective = Callable[[Embedder, list[str], list[str], Tensor, Tensor], Tensor]
@@ -45,9 +44,9 @@ def contrastive_loss(
     where `ignored` is True: it may answer the query too.
     """
     logits = similarities / temperature
-    return F.cross_entropy(
-        logits if ignored is None else logits.masked_fill(ignored, -1e9), answers
-    )
+    if ignored is not None:
+        logits = logits.masked_fill(ignored, -1e9)
+    return F.cross_entropy(logits, answers)
 
 
 def cosines(embedder: Embedder, queries: list[str], passages: list[str]) -> Tensor:
@@ -100,7 +99,7 @@ def train_embedder(
     spec = vars(embedder.spec) | {"normalise": True, "similarity": "cosine"}
     tuned = Embedder(deepcopy(embedder.body), embedder.tokenizer, **spec).requires_grad_(True)
     per_epoch = math.ceil(len(pairs) / batch_size)
-    total = steps or per_epoch * (epochs or _default_epochs(per_epoch))
+    total = steps or per_epoch * (epochs or default_epochs(per_epoch, fewest=1, most=3, steps=200))
     answered = defaultdict(set)
     for pair in pairs:
         answered[pair.query].add(pair.passage)
@@ -127,17 +126,9 @@ def train_embedder(
     groups = layer_rates(layer_groups_of(tuned.body), rate or default_rate(embedder), divisor=1)
     with seeded(seed, device=device):
         last = resume(tuned) if resume else None
-        for step in train(tuned, groups, slanted_triangle, batch, loss, steps=total, resume=last):
-            if task.dev and (step.number % per_epoch == 0 or step.number == total):
-                note_epoch(tuned, float(score_pairs(tuned, task.dev)["ndcg"].mean()))
-            if watch:
-                watch(tuned, step)
-    return keep_best(tuned).eval()
-
-
-def _default_epochs(per_epoch: int) -> int:
-    usual = min(MOST_EPOCHS, math.ceil(USUAL_STEPS / per_epoch))
-    return max(usual, math.ceil(FEWEST_STEPS / per_epoch))
+        run = train(tuned, groups, slanted_triangle, batch, loss, steps=total, resume=last)
+        keep_best_epoch(tuned, run, per_epoch, task.dev, _ndcg, watch)
+    return tuned.eval()
 
 
 def default_rate(embedder: Embedder) -> float:
@@ -145,9 +136,9 @@ def default_rate(embedder: Embedder) -> float:
     return 5e-5 if embedder.body.config.width > 256 else 1e-3
 
 
-def score_pairs(embedder: Embedder, pairs: Sequence[Pair]) -> dict[str, np.ndarray]:
+def _ndcg(embedder: Embedder, pairs: Sequence[Pair]) -> float:
     queries, passages, relevant = collection(pairs)
-    return ranking_scores(Index(passages, embedder).scores(queries), relevant)
+    return float(ranking_scores(Index(passages, embedder).scores(queries), relevant)["ndcg"].mean())
 
 
 def with_hard_negatives(pairs: Sequence[Pair]) -> list[Pair]:

@@ -15,15 +15,14 @@ from torch import Tensor, nn
 
 from minibert.config import is_bert
 from minibert.errors import MinibertError, require_choice
+from minibert.tasks.layout import batches_by_length, require_length
 from minibert.tokenizer import Tokenizer
 from minibert.utils.devices import autocast, device_of, find_precision, send
 from minibert.utils.modes import evaluating
 
 SHORTEST_LENGTH, LONGEST_DEFAULT_LENGTH = 4, 8192
-POSITIONS_ON_A_CPU, POSITIONS_ON_A_GPU = (
-    1024,
-    32_768,
-)  # a batch should fit a CPU's cache
+POSITIONS_ON_A_CPU = 1024  # a batch should fit its cache
+POSITIONS_ON_A_GPU = 32_768
 ROLES = ("text", "query", "passage")
 
 log = logging.getLogger(__name__)
@@ -88,11 +87,7 @@ class Embedder(nn.Module):
         for pooling in self.spec.pooling:
             require_choice("pooling", pooling, POOLINGS)
         self.length: int = self.spec.length or min(body.config.max_length, LONGEST_DEFAULT_LENGTH)
-        if not SHORTEST_LENGTH <= self.length <= body.config.max_length:
-            raise MinibertError(
-                f"The length is {self.length}, and this model takes from {SHORTEST_LENGTH} to "
-                f"{body.config.max_length} tokens. Give a length between them."
-            )
+        require_length(self.length, SHORTEST_LENGTH, body.config.max_length)
         self._backend = deepcopy(tokenizer.backend) if self.spec.lower_case else tokenizer.backend
         if self.spec.lower_case:  # not of the text itself, in which [SEP] must stay as it is
             own = [it for it in [self._backend.normalizer] if it is not None]
@@ -170,12 +165,9 @@ class Embedder(nn.Module):
         """Texts of like length are read together, so that little is spent on padding."""
         device = device_of(self)
         positions = POSITIONS_ON_A_CPU if device.type == "cpu" else POSITIONS_ON_A_GPU
-        order, start = sorted(range(len(rows)), key=lambda index: -len(rows[index].ids)), 0
-        while start < len(order):
-            longest = len(rows[order[start]].ids)
-            indices = order[start : start + max(1, positions // longest)]
-            start += len(indices)
+        for indices in batches_by_length([(1, len(row.ids)) for row in rows], positions):
             some, padding = [rows[index].ids for index in indices], [self.tokenizer.pad_id]
+            longest = len(some[0])
             ids = torch.tensor([row + padding * (longest - len(row)) for row in some])
             real = send(torch.arange(longest) < torch.tensor([[len(row)] for row in some]), device)
             states = self.body(send(ids, device), attention_mask=real.long()).last_hidden_state

@@ -16,21 +16,20 @@ from minibert.checkpoints.sources import locate
 from minibert.errors import MinibertError
 from minibert.retrieval.contrastive import default_rate, train_embedder
 from minibert.retrieval.embedder import Embedder
-from minibert.retrieval.index import Index, relevant_class, require_query, require_searchable
+from minibert.retrieval.index import Index, fuse, relevant_class, require_query, require_searchable
 from minibert.retrieval.metrics import ranking_scores
 from minibert.retrieval.pairs import Pair, PairTask, collection
 from minibert.retrieval.passages import Passage, read_passages
 from minibert.retrieval.storing import load_embedder, write_embedder
-from minibert.retrieval.vector_files import VectorStore, require_new, write_vectors
+from minibert.retrieval.vector_files import VectorStore, write_vectors
 from minibert.tasks import load_tuned
 from minibert.tasks.metrics import RESAMPLES
-from minibert.tasks.running import Json, ProgressBar, run_tuning
-from minibert.tasks.storing import FORMAT
+from minibert.tasks.running import Json, run_tuning
 from minibert.tasks.tuning import best_epoch
 from minibert.training import untrained
 from minibert.training.guards import claimed
 from minibert.utils.devices import device_of, find_device
-from minibert.utils.folders import cache_folder, lock_on
+from minibert.utils.folders import cache_folder, lock_on, require_new
 
 GAINS = {"gain_over_raw": ("tuned", "raw_vectors"), "hybrid_less_bm25": ("hybrid", "bm25")}
 
@@ -103,7 +102,6 @@ def train_and_report(
     task: PairTask,
     out: Path,
     *,
-    progress_bar: ProgressBar,
     scratch: bool,
     resume: bool,
     length: int | None,
@@ -118,16 +116,15 @@ def train_and_report(
         spec = vars(found.spec) | {"length": length or found.spec.length, "similarity": "cosine"}
         raw = Embedder(body, found.tokenizer, **spec)
         options["rate"] = options["rate"] or default_rate(raw)
-        settings = {"model": name, "scratch": scratch, "length": raw.length, **options}
-        settings["examples"] = hashlib.sha256(ascii(vars(task) | {"name": ""}).encode()).hexdigest()
-        settings["backbone"] = checksum_of(body, raw.tokenizer)
         return run_tuning(
             out,
-            {"format": FORMAT, "task": task.name, "shape": "retrieval", "settings": settings},
+            task,
+            {"model": name, "scratch": scratch, "length": raw.length, **options},
+            shape="retrieval",
+            backbone=checksum_of(body, raw.tokenizer),
             tune=partial(train_embedder, raw, task, **options),
             results=partial(_results, raw, task),
             write=write_embedder,
-            progress_bar=partial(progress_bar, f"{task}."),
             resume=resume,
         )
 
@@ -135,11 +132,12 @@ def train_and_report(
 def _results(raw: Embedder, task: PairTask, tuned: Embedder) -> Json:
     queries, passages, relevant = collection(task.test)
     index = Index(passages, tuned)
+    dense, lexical = index.scores(queries), np.stack([index.bm25.scores(q) for q in queries])
     rivals: Json = {
         "raw_vectors": Index(passages, raw).scores(queries),
-        "bm25": np.stack([index.bm25.scores(query) for query in queries]),
-        "tuned": index.scores(queries),
-        "hybrid": index.scores(queries, hybrid=True),
+        "bm25": lexical,
+        "tuned": dense,
+        "hybrid": fuse(dense, torch.from_numpy(lexical)),
     }
     each = {name: ranking_scores(scores, relevant) for name, scores in rivals.items()}
     for name, (ours, theirs) in GAINS.items():
@@ -150,10 +148,8 @@ def _results(raw: Embedder, task: PairTask, tuned: Embedder) -> Json:
     intervals = {
         name: {m: _interval(x, clusters) for m, x in own.items()} for name, own in each.items()
     }
-    sizes = {"train": len(task.train), "dev": len(task.dev), "test": len(task.test)}
     dev, baselines = tuned.dev_scores, ("raw_vectors", "bm25")
     return {
-        "examples": sizes | {"left_out": task.left_out},
         "searched": {"queries": len(queries), "passages": len(passages)},
         "truncated": {"train": _cut(tuned, task.train), "test": _cut(tuned, task.test)},
         "length": tuned.length,

@@ -5,13 +5,14 @@ sentence-transformers' folders are read and written too.
 
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from minibert.checkpoints.loading import export, load, reading, write_checkpoint
 from minibert.checkpoints.rebuilding import require_rebuildable
-from minibert.checkpoints.sources import optional_file
+from minibert.checkpoints.sources import optional_files
 from minibert.errors import MinibertError
 from minibert.retrieval.embedder import LONGEST_DEFAULT_LENGTH, POOLINGS, Embedder
 from minibert.utils.folders import new_folder, write_json
@@ -21,21 +22,19 @@ EMBEDDER, MODULES = "embedder.json", "modules.json"
 TRANSFORMER, MODEL = "sentence_bert_config.json", "config_sentence_transformers.json"
 # The keys that every version of sentence-transformers reads.
 POOLING_KEYS = {
-    name: f"pooling_mode_{key}"
-    for name, key in zip(
-        POOLINGS,
-        (
-            *("cls_token", "max_tokens", "mean_tokens"),
-            *("mean_sqrt_len_tokens", "weightedmean_tokens", "lasttoken"),
-        ),
-        strict=True,
-    )
+    "cls": "pooling_mode_cls_token",
+    "max": "pooling_mode_max_tokens",
+    "mean": "pooling_mode_mean_tokens",
+    "mean_sqrt_len_tokens": "pooling_mode_mean_sqrt_len_tokens",
+    "weightedmean": "pooling_mode_weightedmean_tokens",
+    "lasttoken": "pooling_mode_lasttoken",
 }
 STAGES = ("Transformer", "Pooling", "Normalize")
 
 log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
+Find = Callable[[str], Path | None]
 
 
 def load_embedder(name: str | Path, *, trust_code: bool = False) -> Embedder:
@@ -47,15 +46,16 @@ def load_embedder(name: str | Path, *, trust_code: bool = False) -> Embedder:
     Raises MinibertError as `minibert.load` does, and for a model that we would compute otherwise.
     """
     body, tokenizer = load(name, trust_code=trust_code)
-    if file := optional_file(name, EMBEDDER):
+    find = optional_files(name)
+    if file := find(EMBEDDER):
         with reading(name, file):
             stored = json.loads(file.read_bytes())
             if stored.pop("format") > FORMAT:
                 raise MinibertError("A newer minibert saved it. Upgrade minibert.")
             return Embedder(body, tokenizer, **stored).eval()
-    if file := optional_file(name, MODULES):
+    if file := find(MODULES):
         with reading(name, file):
-            spec = _their_spec(name, json.loads(file.read_bytes()), body.config.max_length)
+            spec = _their_spec(find, json.loads(file.read_bytes()), body.config.max_length)
             return Embedder(body, tokenizer, **spec).eval()
     embedder = Embedder(body, tokenizer).eval()
     log.info("%s has no settings for embedding, so a text's vector is its top layer's mean.", name)
@@ -63,7 +63,7 @@ def load_embedder(name: str | Path, *, trust_code: bool = False) -> Embedder:
 
 
 def is_embedder(name: str | Path) -> bool:
-    return bool(optional_file(name, EMBEDDER) or optional_file(name, MODULES))
+    return any(map(optional_files(name), (EMBEDDER, MODULES)))
 
 
 def save_embedder(embedder: Embedder, folder: str | Path) -> None:
@@ -115,15 +115,14 @@ def export_embedder(embedder: Embedder, folder: str | Path) -> None:
             write_json(draft / file, content)
 
 
-def _their_spec(name: str | Path, modules: list[Json], max_length: int) -> Json:
+def _their_spec(find: Find, modules: list[Json], max_length: int) -> Json:
     stages = tuple(module["type"].rpartition(".")[2] for module in modules)
     if stages not in (STAGES, STAGES[:2]):
         raise _lacking(f"the modules {', '.join(stages)}")
-    pooling = _read(name, f"{Path(modules[1]['path']).name}/config.json", needed=True)
-    transformer, model = _read(name, TRANSFORMER), _read(name, MODEL)
-    modes = pooling.get("pooling_mode") or [
-        n for n, key in POOLING_KEYS.items() if pooling.get(key)
-    ]
+    pooling = _read(find, f"{Path(modules[1]['path']).name}/config.json", needed=True)
+    transformer, model = _read(find, TRANSFORMER), _read(find, MODEL)
+    flagged = [name for name, key in POOLING_KEYS.items() if pooling.get(key)]
+    modes = pooling.get("pooling_mode") or flagged
     theirs = model.get("prompts") or {}
     default = theirs.get(model.get("default_prompt_name"))
     passage = next(filter(None, map(theirs.get, ("document", "passage", "corpus"))), None)
@@ -132,7 +131,7 @@ def _their_spec(name: str | Path, modules: list[Json], max_length: int) -> Json:
     if prompts and not pooling.get("include_prompt", True):
         raise _lacking("a pooling that leaves out the prompt")
     length = transformer.get("max_seq_length")
-    length = length or _read(name, "tokenizer_config.json").get("model_max_length")
+    length = length or _read(find, "tokenizer_config.json").get("model_max_length")
     return {
         "pooling": [modes] if isinstance(modes, str) else modes or ["mean"],
         "normalise": stages == STAGES,
@@ -144,8 +143,8 @@ def _their_spec(name: str | Path, modules: list[Json], max_length: int) -> Json:
     }
 
 
-def _read(name: str | Path, file: str, *, needed: bool = False) -> Json:
-    if not (path := optional_file(name, file)):
+def _read(find: Find, file: str, *, needed: bool = False) -> Json:
+    if not (path := find(file)):
         if needed:
             raise MinibertError(f"It has no {file}. Copy the whole folder again.")
         return {}

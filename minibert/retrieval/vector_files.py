@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from filelock import Timeout
 from tqdm import tqdm
 
 from minibert.checkpoints.loading import checksum_of
 from minibert.errors import MinibertError
 from minibert.retrieval.embedder import Embedder
-from minibert.utils.folders import lock_on
+from minibert.utils.folders import sole_writer, whole_file
 
 FORMAT = 1
 TEXTS_AT_ONCE = 1024
@@ -98,45 +97,21 @@ class VectorStore:
         return np.frombuffer(content, self._record)
 
     def _keep_only(self, numbers: list[int]) -> None:
-        draft = self.path.with_name(f"{self.path.name}.new")
-        with self.path.open("rb") as old, draft.open("wb") as new:
+        with whole_file(self.path) as new, self.path.open("rb") as old:
             for start in range(0, len(numbers), TEXTS_AT_ONCE):
                 new.write(self._read(old, numbers[start : start + TEXTS_AT_ONCE]).tobytes())
-            new.flush()
-            os.fsync(new.fileno())
-        draft.replace(self.path)
 
 
 def write_vectors(
     embedder: Embedder, texts: Iterable[str], count: int, out: Path, *, fast: bool
 ) -> None:
     """Write a NumPy file, which appears only when whole. A killed run's work is taken up."""
-    work, draft = (out.with_name(f".{out.name}.{end}") for end in ("unfinished", "partial"))
+    work = out.with_name(f".{out.name}.unfinished")
     header = {"descr": "<f4", "fortran_order": False, "shape": (count, embedder.dimensions)}
-    try:
-        lock = lock_on(out.resolve()).acquire(timeout=0)
-    except Timeout:
-        raise MinibertError(f"Another run is writing {out}. Stop it, or wait.") from None
-    with lock:
+    with sole_writer(out, "writing"):
         out.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                np.lib.format.write_array_header_1_0(file, header)
-                for some in VectorStore(work, embedder, role="text", fast=fast).vectors(
-                    texts, count
-                ):
-                    file.write(some.astype("<f4").tobytes())
-                file.flush()
-                os.fsync(file.fileno())
-            require_new(out)
-            draft.replace(out)
-        finally:
-            draft.unlink(missing_ok=True)
+        with whole_file(out, overwrite=False) as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            for some in VectorStore(work, embedder, role="text", fast=fast).vectors(texts, count):
+                file.write(some.astype("<f4").tobytes())
         work.unlink()
-
-
-def require_new(out: Path) -> None:
-    if out.exists():
-        raise MinibertError(
-            f"{out} already exists, and nothing is overwritten. Choose another name, or move it."
-        )

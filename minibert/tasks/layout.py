@@ -41,11 +41,7 @@ class Layout:
         self.lead = "" if is_bert(body) else tokenizer.lead  # as transformers gives it a text
         self.length = length or min(body.config.max_length, LONGEST_DEFAULT_LENGTH)
         self.margin = getattr(body.config, "reach", 0)  # padding that every row of a CANINE gets
-        if not (shortest := SHORTEST_LENGTH + self.margin) <= self.length <= body.config.max_length:
-            raise MinibertError(
-                f"The length is {self.length}, and this model takes from {shortest} to "
-                f"{body.config.max_length} tokens. Give a length between them."
-            )
+        require_length(self.length, SHORTEST_LENGTH + self.margin, body.config.max_length)
         self.new_tokens: dict[int, str] = {}
         if masked:
             special = [tokenizer.id(token) for token in (CLS, SEP, SEP)]
@@ -101,6 +97,27 @@ class Layout:
         if isinstance(self.start, list):  # spellings
             return [bytes(c for c in word if c < 256).decode(errors="replace") for word in row.ids]
         return [self.new_tokens.get(id) or self.tokenizer.tokens([id])[0] for id in row.ids]
+
+
+def require_length(length: int, shortest: int, longest: int) -> None:
+    if not shortest <= length <= longest:
+        raise MinibertError(
+            f"The length is {length}, and this model takes from {shortest} to {longest} tokens. "
+            "Give a length between them."
+        )
+
+
+def batches_by_length(sizes: Sequence[tuple[int, int]], positions: int) -> list[list[int]]:
+    """Indices of `sizes`, each (rows, length), in batches that waste little on padding."""
+    batches: list[list[int]] = []
+    rows = longest = 0
+    for index, (count, length) in sorted(enumerate(sizes), key=lambda entry: -entry[1][1]):
+        if not batches or (rows + count) * longest > positions:
+            batches.append([])
+            rows, longest = 0, length
+        batches[-1].append(index)
+        rows += count
+    return batches
 
 
 @torch.no_grad()

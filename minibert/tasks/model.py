@@ -17,7 +17,7 @@ from minibert.errors import MinibertError
 from minibert.modernbert import ModernBert, PredictionHead
 from minibert.objectives import Batch, Losses
 from minibert.tasks import metrics
-from minibert.tasks.layout import Layout, Row
+from minibert.tasks.layout import Layout, Row, batches_by_length
 from minibert.tokenizer import Tokenizer
 from minibert.training.parts import layer_groups_of
 from minibert.ulmfit import concat_pool
@@ -96,13 +96,12 @@ class TaskModel(nn.Module):
         self.best_weights: dict[str, Tensor] = {}  # while it is being tuned
         self.pooler: nn.Module | None = None  # a user's backbone must stay as its code has it
         self.added: list[Tensor] = []  # to the body, and so random: they learn even if it is frozen
+        has_pooler = isinstance(getattr(body, "pooler", None), nn.Linear)
         if isinstance(body, ModernBert):
             if body.prediction_head is None:
                 body.prediction_head = PredictionHead(body.config).apply(initialise)
                 self.added += body.prediction_head.parameters()
-        elif (
-            arch.masked and self.pools and not isinstance(getattr(body, "pooler", None), nn.Linear)
-        ):
+        elif arch.masked and self.pools and not has_pooler:
             owner = self if origin_of(body) else body
             owner.pooler = nn.Linear(body.config.width, body.config.width).apply(initialise)
             self.added += owner.pooler.parameters()
@@ -186,10 +185,12 @@ class TaskModel(nn.Module):
             raise MinibertError("Give a list of texts or Examples, even if there is only one.")
         asked = [Example(text=x) if isinstance(x, str) else x for x in examples]
         items = [self.items(example) for example in asked]
+        flat = list(chain(*items))
+        sizes = [(len(item.rows), len(item.rows[0].ids)) for item in flat]
         logits: dict[int, Tensor] = {}
         with evaluating(self):
-            for group in _batches_by_length(list(chain(*items))):
-                batch = self.batch(group)
+            for indices in batches_by_length(sizes, POSITIONS_AT_ONCE):
+                batch = self.batch(group := [flat[index] for index in indices])
                 scores = self.logits(self.states(batch), batch).cpu()
                 logits |= dict(zip(map(id, group), scores, strict=True))
         return [
@@ -209,16 +210,3 @@ class TaskModel(nn.Module):
     def tokens(self, example: Example) -> list[list[str]]:
         """The rows that the body reads for this example."""
         return [self.layout.tokens(row) for item in self.items(example) for row in item.rows]
-
-
-def _batches_by_length(items: list[Item]) -> list[list[Item]]:
-    """Batches that waste little on padding."""
-    groups: list[list[Item]] = []
-    rows = longest = 0
-    for item in sorted(items, key=lambda item: -len(item.rows[0].ids)):
-        if not groups or (rows + len(item.rows)) * longest > POSITIONS_AT_ONCE:
-            groups.append([])
-            rows, longest = 0, len(item.rows[0].ids)
-        groups[-1].append(item)
-        rows += len(item.rows)
-    return groups

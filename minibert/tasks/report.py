@@ -1,6 +1,5 @@
 """The work of `minibert finetune` and `minibert predict`, with results that JSON can hold."""
 
-import hashlib
 import json
 import logging
 from collections import Counter
@@ -15,11 +14,10 @@ from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
 from minibert.data.task_examples import read_examples
 from minibert.errors import MinibertError
 from minibert.tasks import metrics
-from minibert.tasks.by_class import by_class
 from minibert.tasks.counting import baseline_guesses
 from minibert.tasks.model import Prediction, TaskModel
-from minibert.tasks.running import REPORT, Json, ProgressBar, run_tuning
-from minibert.tasks.storing import FORMAT, TASK, load_tuned, write_tuned
+from minibert.tasks.running import REPORT, Json, run_tuning
+from minibert.tasks.storing import TASK, load_tuned, write_tuned
 from minibert.tasks.tuning import best_epoch, finetune
 from minibert.training import untrained
 from minibert.training.guards import claimed
@@ -35,7 +33,6 @@ def tune_and_report(
     task: Task,
     out: Path,
     *,
-    progress_bar: ProgressBar,
     scratch: bool,
     resume: bool,
     trust_code: bool,
@@ -43,7 +40,7 @@ def tune_and_report(
     columns: Json,
     **options: Any,
 ) -> Json:
-    """Tune, score and save. `options` are `finetune`'s, and `progress_bar` takes a title."""
+    """Tune, score and save. `options` are `finetune`'s."""
     if not task.test:
         raise MinibertError(f"{task.name} has nothing to score on. Give examples with --test.")
     task = task.with_dev()
@@ -51,16 +48,15 @@ def tune_and_report(
         model, tokenizer = load(name, trust_code=trust_code)
         model = untrained(model, seed=options["seed"]) if scratch else model
         options["rate"] = options["rate"] or None
-        settings = {"model": name, "scratch": scratch, "columns": columns, **options}
-        settings["examples"] = hashlib.sha256(ascii(vars(task) | {"name": ""}).encode()).hexdigest()
-        settings["backbone"] = checksum_of(model, tokenizer)
         return run_tuning(
             out,
-            {"format": FORMAT, "task": task.name, "shape": task.shape, "settings": settings},
+            task,
+            {"model": name, "scratch": scratch, "columns": columns, **options},
+            shape=task.shape,
+            backbone=checksum_of(model, tokenizer),
             tune=partial(finetune, model.to(find_device(name=device)), tokenizer, task, **options),
             results=partial(_results, task),
             write=write_tuned,
-            progress_bar=partial(progress_bar, f"{task}."),
             resume=resume,
         )
 
@@ -69,13 +65,10 @@ def _results(task: Task, tuned: TaskModel) -> Json:
     predictions = tuned.predict(task.test)
     labels, counted = [prediction.label for prediction in predictions], baseline_guesses(task)
     classes = [e.label for e in task.train] if task.shape in CLASSIFYING else []
-    score, intervals = (
-        partial(it, task.shape, task.test) for it in (metrics.score, metrics.intervals)
-    )
-    sizes = {"train": len(task.train), "dev": len(task.dev), "test": len(task.test)}
+    score = partial(metrics.score, task.shape, task.test)
+    intervals = partial(metrics.intervals, task.shape, task.test)
     dev = tuned.dev_scores
     return {
-        "examples": sizes | {"left_out": task.left_out},
         "truncated": {"train": tuned.truncated(task.train), "test": tuned.truncated(task.test)},
         "classes": dict(Counter(classes).most_common()),
         "length": tuned.layout.length,
@@ -85,7 +78,7 @@ def _results(task: Task, tuned: TaskModel) -> Json:
         "intervals": intervals(labels),
         "baselines": {name: score(guesses) for name, guesses in counted.items()},
         "baseline_intervals": {name: intervals(guesses) for name, guesses in counted.items()},
-        **by_class(task.shape, task.test, labels),
+        **metrics.by_class(task.shape, task.test, labels),
         "mistakes": _worst_mistakes(task, predictions),
     }
 

@@ -46,9 +46,8 @@ class Regressor(TaskModel):
     def items(self, example: Example) -> list[Item]:
         pair = _second_text(example) if self.spec.shape == "similarity" else example.pair
         texts = [self.layout.ids(text) for text in (example.text, pair) if text is not None]
-        orders = (
-            [texts] if self.arch.masked or self.spec.shape == "regression" else [texts, texts[::-1]]
-        )
+        is_ordered = self.arch.masked or self.spec.shape == "regression"
+        orders = [texts] if is_ordered else [texts, texts[::-1]]
         target = ((example.label or 0.0) - self.spec.centre) / self.spec.spread
         return [Item([self.layout.row(*order) for order in orders], torch.tensor([target]))]
 

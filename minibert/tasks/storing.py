@@ -132,11 +132,9 @@ def export_tuned(tuned: TaskModel, folder: str | Path) -> None:
 def _their_head(config: BertConfig, shape: str) -> str:
     if isinstance(config, RobertaConfig) and shape in (*CLASSIFYING, *SCORING):
         return "classifier.out_proj"
-    return (
-        "qa_outputs"
-        if shape == "spans" and not isinstance(config, ModernBertConfig)
-        else "classifier"
-    )
+    if shape == "spans" and not isinstance(config, ModernBertConfig):
+        return "qa_outputs"
+    return "classifier"
 
 
 def _require_our_head(tuned: TaskModel) -> None:
@@ -165,13 +163,10 @@ def _their_spec(name: str | Path, folder: Path) -> Spec | None:
             )
         names = config.get("id2label", {"0": "LABEL_0", "1": "LABEL_1"})
         labels = [names[index] for index in sorted(names, key=int)]
+    if not shape:
+        return None
     if shape == "single" and len(labels) == 1:
         shape = "regression"
-    valid_tags = config.get("valid_tags") is True
-    by_mean = (
-        config.get("model_type") == "modernbert" and config.get("classifier_pooling") == "mean"
-    )
-    pooling = "mean" if by_mean else "first"
-    return (
-        Spec(shape=shape, labels=labels, valid_tags=valid_tags, pooling=pooling) if shape else None
-    )
+    by_mean = config["model_type"] == "modernbert" and config.get("classifier_pooling") == "mean"
+    pooling, valid_tags = "mean" if by_mean else "first", config.get("valid_tags") is True
+    return Spec(shape=shape, labels=labels, valid_tags=valid_tags, pooling=pooling)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from statistics import fmean, pstdev
 from typing import Any
@@ -12,7 +12,7 @@ import torch
 
 from minibert.architectures import Model, architecture_of
 from minibert.config import TransformerConfig
-from minibert.data.examples import CLASSIFYING, SCORING, Task
+from minibert.data.examples import CLASSIFYING, SCORING, Example, Task
 from minibert.errors import MinibertError
 from minibert.objectives import Batch
 from minibert.tasks.decoding import marks_beginnings
@@ -23,7 +23,7 @@ from minibert.training import Step, layer_rates, slanted_triangle, train, unfree
 from minibert.utils.devices import device_of
 from minibert.utils.modes import seeded
 
-FEWEST_EPOCHS, MOST_EPOCHS, USUAL_STEPS, FEWEST_STEPS = 3, 10, 1500, 60
+FEWEST_STEPS = 60
 SHORT_RUN = 640  # steps
 BATCHES_SORTED_TOGETHER = 16
 
@@ -125,7 +125,7 @@ def finetune(
         )
         items = [item for example in task.train for item in tuned.items(example)]
         per_epoch = math.ceil(len(items) / batch_size)
-        total = steps or per_epoch * (epochs or _default_epochs(per_epoch))
+        total = steps or per_epoch * (epochs or default_epochs(per_epoch))
         layers = tuned.layer_groups()
         tuned.requires_grad_(True).body.requires_grad_(not frozen)
         for parameter in tuned.added:
@@ -144,31 +144,41 @@ def finetune(
         groups = layer_rates(layers, tuned.peak_rate, divisor=divisor)
         loss = partial(TaskModel.loss, lm_weight=lm_weight)
         options: dict[str, Any] = {"precision": precision, "resume": resume and resume(tuned)}
-        for step in train(tuned, groups, schedule, batch, loss, steps=total, **options):
-            if task.dev and (step.number % per_epoch == 0 or step.number == total):
-                note_epoch(tuned, next(iter(tuned.score(task.dev).values())))
-            if watch:
-                watch(tuned, step)
-    return keep_best(tuned).requires_grad_(True).eval()
+        run = train(tuned, groups, schedule, batch, loss, steps=total, **options)
+        keep_best_epoch(tuned, run, per_epoch, task.dev, _main_measure, watch)
+    return tuned.requires_grad_(True).eval()
 
 
-def _default_epochs(per_epoch: int) -> int:
-    """A small set needs more passes than the paper's three, as lesson 08 shows."""
-    epochs = min(MOST_EPOCHS, max(FEWEST_EPOCHS, math.ceil(USUAL_STEPS / per_epoch)))
+def _main_measure(tuned: TaskModel, examples: Sequence[Example]) -> float:
+    return next(iter(tuned.score(examples).values()))
+
+
+def default_epochs(per_epoch: int, *, fewest: int = 3, most: int = 10, steps: int = 1500) -> int:
+    """Aiming at `steps`. A small set needs more than the paper's three, as lesson 08 shows."""
+    epochs = min(most, max(fewest, math.ceil(steps / per_epoch)))
     return max(epochs, math.ceil(FEWEST_STEPS / per_epoch))
 
 
-def note_epoch(tuned: Any, score: float) -> None:
-    tuned.dev_scores.append(score)
-    if best_epoch(tuned.dev_scores) == len(tuned.dev_scores):
-        tuned.best_weights = {n: w.to("cpu", copy=True) for n, w in tuned.state_dict().items()}
-
-
-def keep_best(tuned: Any) -> Any:
+def keep_best_epoch(
+    tuned: Any,
+    run: Iterable[Step],
+    per_epoch: int,
+    dev: Sequence[Any],
+    score: Callable[[Any, Sequence[Any]], float],
+    watch: Callable[[Any, Step], object] | None,
+) -> None:
+    """Take the `run`'s steps, and leave `tuned` as it was when it scored best on any `dev`."""
+    for step in run:
+        if dev and (step.number % per_epoch == 0 or step.progress == 1):
+            tuned.dev_scores.append(score(tuned, dev))
+            if best_epoch(tuned.dev_scores) == len(tuned.dev_scores):
+                weights = tuned.state_dict()
+                tuned.best_weights = {n: w.to("cpu", copy=True) for n, w in weights.items()}
+        if watch:
+            watch(tuned, step)
     if tuned.best_weights:
         tuned.load_state_dict(tuned.best_weights)
         tuned.best_weights = {}
-    return tuned
 
 
 def best_epoch(scores: Sequence[float]) -> int:

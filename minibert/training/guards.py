@@ -11,12 +11,11 @@ from types import FrameType
 from typing import Any
 
 import torch
-from filelock import Timeout
 
 from minibert.errors import MinibertError
 from minibert.objectives import Batch, Losses
 from minibert.training.record import RESUME, read_record
-from minibert.utils.folders import lock_on, require_unused
+from minibert.utils.folders import require_unused, sole_writer
 
 # With a step and the next save on top, a kill costs at most 30 seconds, or ten saves' time.
 SECONDS_BETWEEN_SAVES, SAVE_TIMES_BETWEEN_SAVES = 20.0, 8
@@ -76,11 +75,7 @@ def signals_noted(interrupts: Callable[[FrameType | None], bool]) -> Iterator[li
 @contextmanager
 def claimed(out: Path, *, resume: bool) -> Iterator[None]:
     """Keep other runs out of the folder. If nothing comes to be saved, it is not left behind."""
-    try:
-        lock = lock_on(out.resolve()).acquire(timeout=0)
-    except Timeout:
-        raise MinibertError(f"Another run is training in {out}. Stop it, or wait.") from None
-    with lock:
+    with sole_writer(out, "training in"):
         if not resume and (out / RESUME).exists():
             raise MinibertError(
                 f"{out} holds an unfinished run. Add --resume to go on, or choose another --out."

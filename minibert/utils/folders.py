@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from filelock import BaseFileLock, FileLock
+from filelock import AcquireReturnProxy, BaseFileLock, FileLock, Timeout
 from platformdirs import user_cache_path
 
 from minibert.errors import MinibertError
@@ -35,11 +35,24 @@ def lock_on(name: str | Path) -> BaseFileLock:
     return FileLock(cache_folder() / "locks" / hashlib.sha256(os.fsencode(name)).hexdigest()[:24])
 
 
-def require_unused(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+def sole_writer(out: Path, doing: str) -> AcquireReturnProxy:
+    """The lock on a run's output. A second run is refused, and does not wait."""
+    try:
+        return lock_on(out.resolve()).acquire(timeout=0)
+    except Timeout:
+        raise MinibertError(f"Another run is {doing} {out}. Stop it, or wait.") from None
+
+
+def require_new(path: Path) -> None:
+    if path.exists():
         raise MinibertError(
-            f"{folder} already exists, and nothing is overwritten. Choose another name, or move it."
+            f"{path} already exists, and nothing is overwritten. Choose another name, or move it."
         )
+
+
+def require_unused(folder: Path) -> None:
+    if not folder.is_dir() or any(folder.iterdir()):
+        require_new(folder)
 
 
 @contextmanager
@@ -61,17 +74,25 @@ def new_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def write_file(path: Path, content: bytes) -> None:
+@contextmanager
+def whole_file(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
     """Whenever a kill or a full disk strikes, `path` holds either its old content or the new."""
     draft = path.with_name(f".{path.name}.partial")
     try:
         with draft.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
+        if not overwrite:
+            require_new(path)
         _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with whole_file(path) as file:
+        file.write(content)
 
 
 def _replace(draft: Path, path: Path) -> None:

@@ -16,7 +16,7 @@ from sklearn import metrics as sklearn
 
 import minibert
 from minibert.tasks import Example, Task, TaskModel, baselines, finetune, intervals, score, tuning
-from minibert.tasks.by_class import by_class
+from minibert.tasks.metrics import by_class
 from minibert.training import guards
 from toy_tasks import toy_task
 
@@ -65,7 +65,7 @@ def test_the_best_epoch_is_kept_and_the_test_is_never_looked_at(tiny, monkeypatc
 
 @pytest.mark.parametrize(("per_epoch", "epochs"), [(2, 30), (20, 10), (250, 6), (5000, 3)])
 def test_a_small_task_gets_more_epochs(per_epoch, epochs):
-    assert tuning._default_epochs(per_epoch) == epochs
+    assert tuning.default_epochs(per_epoch) == epochs
 
 
 def test_an_accuracys_interval_is_wilsons_and_is_never_a_point():

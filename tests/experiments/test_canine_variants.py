@@ -3,7 +3,7 @@
 import torch
 
 from minibert.config import CanineConfig
-from minibert_course.experiments.canine_variants import Residuals, WithNgrams
+from minibert_course.experiments.shared.canine_variants import Residuals, WithNgrams
 
 CONFIG = CanineConfig(width=32, layers=1, max_length=16)
 

@@ -18,7 +18,7 @@ SWEEPS = ["layer_probes", "head_roles", "dark_secrets", "head_trees", "bias_meas
 
 def test_a_gain_is_chosen_on_the_first_examples_and_confirmed_on_the_second(monkeypatch):
     """Head 1-1 alone carries "dog" to [CLS], and the classifier reads nothing else."""
-    monkeypatch.setattr(unit11_dark_secrets, "find_precision", lambda _: torch.float32)
+    monkeypatch.setenv("MINIBERT_PRECISION", "float32")
     model, tokenizer = planted(("dog", None), (None, None))
     texts = {"dog": "the old dog saw the old cat", "none": "the old cat"}
     right = [Example(text=text, label=label) for label, text in texts.items()]

@@ -13,7 +13,8 @@ from helpers import python
 from minibert.training import loop
 from minibert_course import notebook as course
 from minibert_course.data import stand_ins
-from minibert_course.experiments import RECORDED, fingerprints, runner, supervised
+from minibert_course.experiments import RECORDED, fingerprints, runner
+from minibert_course.experiments.shared import supervised
 from minibert_course.experiments.sweeps import unit02_tagger_with_elmo, unit11_dark_secrets
 
 needs_mkl = pytest.mark.skipif(

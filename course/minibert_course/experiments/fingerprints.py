@@ -96,11 +96,8 @@ def _same_on_every_machine() -> Iterator[None]:
 
 
 def _clear_caches() -> None:
-    for module in _modules("minibert_course.data", "minibert_course.experiments"):
+    ours = ("minibert_course.data", "minibert_course.experiments")
+    for module in [module for name, module in [*sys.modules.items()] if name.startswith(ours)]:
         for value in vars(module).values():
             if hasattr(value, "cache_clear"):
                 value.cache_clear()
-
-
-def _modules(*prefixes: str) -> list[Any]:
-    return [module for name, module in [*sys.modules.items()] if name.startswith(prefixes)]

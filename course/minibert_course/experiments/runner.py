@@ -3,10 +3,10 @@
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 from filelock import BaseFileLock, Timeout
@@ -14,7 +14,7 @@ from filelock import BaseFileLock, Timeout
 from minibert.checkpoints.sources import locate
 from minibert.data.catalogue import sha256_of
 from minibert.errors import MinibertError
-from minibert.utils.devices import CPU, describe, find_precision
+from minibert.utils.devices import CPU, autocast, describe, find_precision
 from minibert.utils.folders import lock_on, write_json
 from minibert.utils.modes import seeded
 from minibert_course.common.profiles import profile
@@ -24,6 +24,18 @@ FORMAT = 1
 RECORDED_FOLDER = Path(__file__).parent / "sweeps" / "recorded"
 
 Run = dict[str, Any]
+T = TypeVar("T")
+
+
+def mixed_precision() -> AbstractContextManager[Any]:
+    """Autocast to the processor's fastest precision, which a recorded run's "hardware" names."""
+    return autocast(CPU, find_precision(CPU))
+
+
+def timed(function: Callable[..., T], *arguments: Any, **options: Any) -> tuple[T, float]:
+    """Its result, and its seconds of processor time, in which other programs count little."""
+    started = time.process_time()
+    return function(*arguments, **options), time.process_time() - started
 
 
 @dataclass(frozen=True)

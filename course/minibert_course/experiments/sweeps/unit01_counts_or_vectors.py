@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import fit
+from minibert_course.experiments.shared.supervised import fit
 
 Gram = tuple[int, ...]
 DISCOUNTS = [0.1, 0.3, 0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0]
@@ -48,16 +49,17 @@ class CountingModel:
 class WindowModel(nn.Module):
     """After Bengio et al. 2003, but with a ReLU, and one table for the input and the output."""
 
-    def __init__(self, vocab_size: int, context: int, width: int) -> None:
+    def __init__(self, vocab_size: int, context: int, width: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.table = nn.Parameter(0.1 * torch.randn(vocab_size, width))
         self.hidden = nn.Linear(context * width, 4 * width)
         self.guess = nn.Linear(4 * width, width)
         self.bias = nn.Parameter(torch.zeros(vocab_size))
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, ids: Tensor) -> Tensor:
-        x = nn.functional.embedding(ids, self.table).flatten(1)
-        return nn.functional.linear(self.guess(self.hidden(x).relu()), self.table, self.bias)
+        x = self.dropout(F.embedding(ids, self.table).flatten(1))
+        return F.linear(self.guess(self.dropout(self.hidden(x).relu())), self.table, self.bias)
 
     @torch.no_grad()
     def probabilities(self, windows: Tensor) -> Tensor:
@@ -71,6 +73,17 @@ def _windows(tokens: np.ndarray, context: int) -> Tensor:
 
 def loss_of(probabilities: Tensor) -> float:
     return -probabilities.log().mean().item()
+
+
+def counted(
+    texts: Sequence[Tensor], vocab_size: int, discounts: Sequence[float] = DISCOUNTS
+) -> tuple[float, Tensor, Tensor]:
+    """The best discount, what it gives each held-out token, and which of those end a new bigram."""
+    training, validation, held_out = texts
+    counter = CountingModel(training, vocab_size)
+    discount = min(discounts, key=lambda d: loss_of(counter.probabilities(validation, d)))
+    new = torch.tensor([not counter.count[tuple(pair)] for pair in held_out[:, -2:].tolist()])
+    return discount, counter.probabilities(held_out, discount), new
 
 
 def measure(
@@ -90,14 +103,11 @@ def measure(
     tuning = _windows(corpus.train.tokens[-tuning_tokens:], context)
     held_out = _windows(corpus.held_out.tokens, context)
 
-    counter = CountingModel(training, corpus.tokenizer.vocab_size)
-    discount = min(discounts, key=lambda d: loss_of(counter.probabilities(tuning, d)))
-    network = WindowModel(corpus.tokenizer.vocab_size, context, width)
+    vocab_size = corpus.tokenizer.vocab_size
+    discount, by_counts, new_pair = counted([training, tuning, held_out], vocab_size, discounts)
+    network = WindowModel(vocab_size, context, width)
     fit(network, training[:, :-1], training[:, -1], **recipe)
-
-    by_counts = counter.probabilities(held_out, discount)
     by_vectors = network.probabilities(held_out)
-    new_pair = torch.tensor([not counter.count[tuple(pair)] for pair in held_out[:, -2:].tolist()])
     return {
         "discount": discount,
         "counting": loss_of(by_counts),

@@ -21,10 +21,10 @@ from torch.nn.utils.rnn import pack_sequence, pad_sequence, unpack_sequence
 import minibert
 from minibert.tasks import Example, Task
 from minibert.tokenizer import Tokenizer
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.intervals import by_fold
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
+from minibert_course.experiments.shared.supervised import batches_by_length, updates
 
 CHECKPOINT = "bert-small"
 BATCH_SIZE, WARM_UP = 16, 0.1
@@ -53,16 +53,14 @@ def _vectors(backbone: nn.Module, sentences: Sequence[Example], layers: int) -> 
     """For each sentence, its words' vectors in the top `layers` layers, concatenated."""
     rows, firsts = zip(*(_subwords(sentence.words) for sentence in sentences), strict=True)
     ids = pad_sequence([*rows], batch_first=True, padding_value=_tokenizer().pad_id)
-    with autocast(CPU, find_precision(CPU)):
+    with mixed_precision():
         states = backbone(ids, attention_mask=(ids != _tokenizer().pad_id).long()).hidden_states
     joined = torch.cat(states[-layers:], dim=-1).float()
     return [row[places] for row, places in zip(joined.unbind(), firsts, strict=True)]
 
 
 def _batches(sentences: Sequence[Example]) -> list[list[Example]]:
-    """Sentences of about the same length go together, since padding costs as much as text."""
-    ordered = sorted(sentences, key=lambda sentence: len(_subwords(sentence.words)[0]))
-    return [ordered[first : first + BATCH_SIZE] for first in range(0, len(ordered), BATCH_SIZE)]
+    return batches_by_length(sentences, BATCH_SIZE, lambda it: len(_subwords(it.words)[0]))
 
 
 @torch.no_grad()
@@ -76,6 +74,11 @@ def _features(
     }
 
 
+def _triangle(step: int, steps: int) -> float:
+    progress = (step + 0.5) / steps
+    return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+
+
 def _fit(model: nn.Module, logits_of: Reader, task: Task, *, epochs: int, lr: float) -> None:
     """Adam on shuffled batches. The learning rate rises for a tenth of them, then falls to zero."""
     optimizer, tags = torch.optim.Adam(model.parameters(), lr=lr, fused=True), task.labels
@@ -84,15 +87,10 @@ def _fit(model: nn.Module, logits_of: Reader, task: Task, *, epochs: int, lr: fl
         parts = torch.randperm(len(task.train)).split(8 * BATCH_SIZE)
         epoch = [batch for part in parts for batch in _batches([task.train[i] for i in part])]
         batches += [epoch[i] for i in torch.randperm(len(epoch))]
-    for step, batch in enumerate(batches):
-        progress = (step + 0.5) / len(batches)
-        factor = min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
-        optimizer.param_groups[0]["lr"] = lr * factor
-        optimizer.zero_grad()
+    for batch in updates(optimizer, batches, _triangle):
         right = torch.tensor([tags.index(tag) for sentence in batch for tag in sentence.label])
         F.cross_entropy(logits_of(batch), right).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
 
 
 class Head(nn.Module):
@@ -135,13 +133,8 @@ def accuracy_by_fold(
     return by_fold(accuracy, task.test)
 
 
-@cache
-def _treebank() -> Task:
-    return task_or_stand_in("ud_english_ewt")
-
-
 def measure(*, seed: int, examples: int, tested: int | None, **settings: Any) -> Run:
-    task = _treebank().sample(train=examples, test=tested, seed=seed)
+    task = task_or_stand_in("ud_english_ewt").sample(train=examples, test=tested, seed=seed)
     return {"accuracy": accuracy_by_fold(task, **settings), "data": task.name}
 
 

@@ -17,32 +17,20 @@ from functools import cache
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from minibert.data import default_documents
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS
 from minibert_course.experiments.intervals import FOLDS
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
+from minibert_course.experiments.shared.supervised import shuffled_batches, updates
 from minibert_course.experiments.sweeps.unit01_counts_or_vectors import (
-    DISCOUNTS,
-    CountingModel,
     WindowModel,
+    counted,
     loss_of,
 )
 
 LONGEST = 4  # tokens of context. Every model is asked about the same tokens, so all skip this many.
-
-
-class DropoutWindowModel(WindowModel):
-    def __init__(self, vocab_size: int, context: int, dimension: int, dropout: float) -> None:
-        super().__init__(vocab_size, context, dimension)
-        self.dropout = nn.Dropout(dropout)
-
-    def forward(self, ids: Tensor) -> Tensor:
-        x = self.dropout(F.embedding(ids, self.table).flatten(1))
-        return F.linear(self.guess(self.dropout(self.hidden(x).relu())), self.table, self.bias)
 
 
 def fit(
@@ -50,19 +38,13 @@ def fit(
 ) -> None:
     """The lesson's loop, in the processor's fastest precision."""
     optimizer = torch.optim.AdamW(model.parameters(), lr=lr, weight_decay=decay, fused=True)
-    orders = [torch.randperm(len(windows)) for _ in range(epochs)]
-    batches = [rows for order in orders for rows in order.split(batch_size)]
-    precision = find_precision(CPU)
-    for step, rows in enumerate(batches):
-        optimizer.param_groups[0]["lr"] = lr * (1 - step / len(batches))
-        optimizer.zero_grad()
-        with autocast(CPU, precision):
+    for rows in updates(optimizer, shuffled_batches(len(windows), epochs=epochs, size=batch_size)):
+        with mixed_precision():
             logits = model(windows[rows, :-1])
         # Cross-entropy's gradient, written out, which saves several passes over the logits.
         gradient = logits.detach().softmax(dim=-1)
         gradient[torch.arange(len(rows)), windows[rows, -1]] -= 1
         logits.backward(gradient.div_(len(rows)))
-        optimizer.step()
 
 
 @cache
@@ -79,12 +61,7 @@ def texts(context: int, vocab_size: int, documents: int | None) -> list[Tensor]:
 
 @cache
 def _trigram(vocab_size: int, documents: int | None) -> tuple[float, Tensor, Tensor]:
-    """The best discount, what it gives each held-out token, and which of those end a new bigram."""
-    training, validation, held_out = texts(2, vocab_size, documents)
-    counter = CountingModel(training, vocab_size)
-    discount = min(DISCOUNTS, key=lambda d: loss_of(counter.probabilities(validation, d)))
-    new = torch.tensor([not counter.count[tuple(pair)] for pair in held_out[:, -2:].tolist()])
-    return discount, counter.probabilities(held_out, discount), new
+    return counted(texts(2, vocab_size, documents), vocab_size)
 
 
 def measure(
@@ -98,7 +75,7 @@ def measure(
     **recipe: Any,
 ) -> Run:
     training, _, held_out = texts(context, vocab_size, documents)
-    network = DropoutWindowModel(vocab_size, context, dimension, dropout)
+    network = WindowModel(vocab_size, context, dimension, dropout)
     fit(network, training, **recipe)
     by_vectors = network.eval().probabilities(held_out)
     discount, by_counts, new = _trigram(vocab_size, documents)

@@ -11,7 +11,7 @@ import minibert
 from minibert.data import fetch
 from minibert.tokenizer import Tokenizer
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import fit
+from minibert_course.experiments.shared.supervised import fit
 
 CHECKPOINT = "bert-small"
 POOL = 4000  # a seed draws its examples from these; the next 1,000 served to choose the rates

@@ -14,6 +14,7 @@ from minibert.tasks import Example
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.intervals import by_fold
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared.supervised import updates
 from minibert_course.experiments.sweeps.unit02_tagger_with_elmo import CHECKPOINT, frozen_states
 
 BATCH_SIZE = 256
@@ -54,14 +55,11 @@ def probe(
     def logits(states: Tensor) -> Tensor:
         return linear(mix(((states[:, layers] - mean) / spread).unbind(dim=1)))
 
-    optimizer = torch.optim.Adam([*linear.parameters(), *mix.parameters()])
-    for step in range(steps):
+    optimizer = torch.optim.Adam([*linear.parameters(), *mix.parameters()], lr=rate)
+    for _ in updates(optimizer, range(steps)):
         rows = torch.randint(len(y), (BATCH_SIZE,))
-        optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
-        optimizer.zero_grad()
         penalty = l2 * linear.weight.square().sum() + mix_l2 * mix.scores.square().sum()
         (F.cross_entropy(logits(x[rows]), y[rows]) + penalty).backward()
-        optimizer.step()
 
     @torch.no_grad()
     def accuracy_on(fold: Tagged) -> float:

@@ -13,6 +13,7 @@ from minibert.spelling import spell
 from minibert.tasks import Example, Task
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared.supervised import updates
 
 CHECKPOINT = "elmo-small"
 UNKNOWN = 0
@@ -78,13 +79,10 @@ def accuracy_on(task: Task, elmo: nn.Module, *, layers: int, steps: int, rate: f
     sentences, tags = encoded(task.train)
     tagger = LstmTagger(len(known) + 1, len(tag_id), torch.cat([states for _, states in sentences]))
     optimizer = torch.optim.Adam(tagger.parameters(), lr=rate)
-    for step in range(steps):
+    for _ in updates(optimizer, range(steps)):
         rows = torch.randperm(len(sentences))[:BATCH_SIZE].tolist()
-        optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
-        optimizer.zero_grad()
         logits = tagger([sentences[row] for row in rows])
         F.cross_entropy(logits, torch.cat([tags[row] for row in rows])).backward()
-        optimizer.step()
 
     sentences, tags = encoded(task.test)
     with torch.no_grad():

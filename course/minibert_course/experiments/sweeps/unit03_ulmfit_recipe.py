@@ -24,9 +24,8 @@ def old_text(sentences: int) -> list[str]:
 
 
 @cache
-def adapted_model(steps: int, seed: int) -> AwdLstm:
+def adapted_model(texts: tuple[str, ...], steps: int, seed: int) -> AwdLstm:
     """The middle stage reads the training texts alone, and none of their labels."""
-    texts = [example.text for example in task_or_stand_in(TASK).train]
     model, tokenizer = minibert.load(CHECKPOINT)
     return tune_language_model(model, tokenizer, texts, steps=steps, seed=seed)
 
@@ -44,9 +43,11 @@ def measure(
 ) -> Run:
     """`start` is "random", "pre-trained" or "adapted". `options` are those of `finetune`."""
     model, tokenizer = minibert.load(CHECKPOINT)
-    if start != "pre-trained":
-        adapted = start == "adapted"
-        model = adapted_model(middle_steps, seed) if adapted else untrained(model, seed=seed)
+    if start == "adapted":
+        texts = tuple(example.text for example in task_or_stand_in(TASK).train)
+        model = adapted_model(texts, middle_steps, seed)
+    elif start != "pre-trained":
+        model = untrained(model, seed=seed)
     task = task_or_stand_in(TASK).sample(train=labels, seed=seed)
     curve: dict[str, list[float]] = {"steps": [], "losses": []}
 

@@ -5,21 +5,17 @@ from functools import cache
 from typing import Any
 
 import minibert
-from minibert.tasks import (
-    Task,
-    TaskModel,
-    baselines,
-    finetune,
-    language_model_loss,
-    open_task,
-    tune_language_model,
-)
+from minibert.tasks import Task, TaskModel, baselines, finetune, language_model_loss, open_task
 from minibert.training import Step, unfreeze_top
-from minibert.ulmfit import AwdLstm
 from minibert_course.experiments.intervals import by_fold
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import score_by_fold
-from minibert_course.experiments.sweeps.unit03_ulmfit_recipe import CHECKPOINT, SCHEDULES, old_text
+from minibert_course.experiments.shared.supervised import score_by_fold
+from minibert_course.experiments.sweeps.unit03_ulmfit_recipe import (
+    CHECKPOINT,
+    SCHEDULES,
+    adapted_model,
+    old_text,
+)
 
 UNFREEZING = 0.2  # of the run: as in the paper, most of it comes after every layer is free
 
@@ -33,13 +29,6 @@ def sentiment(pool: int, validation: int, tested: int) -> Task:
     test = [*whole.test, *rest[validation:]]
     task = replace(whole, train=shuffled[:pool], dev=rest[:validation], test=test)
     return task.sample(test=tested)
-
-
-@cache
-def adapted_model(texts: tuple[str, ...], steps: int) -> AwdLstm:
-    """One serves every seed. It reads the pool's texts alone, and none of their labels."""
-    model, tokenizer = minibert.load(CHECKPOINT)
-    return tune_language_model(model, tokenizer, texts, steps=steps)
 
 
 def unfreeze_early(tuned: TaskModel, step: Step) -> None:
@@ -68,7 +57,8 @@ def measure(
 ) -> Run:
     """Every way keeps its best epoch on the validation set. `options` are those of `finetune`."""
     whole, (_, tokenizer) = sentiment(pool, validation, tested), minibert.load(CHECKPOINT)
-    model = adapted_model(tuple(example.text for example in whole.train), middle_steps)
+    # One model serves every seed.
+    model = adapted_model(tuple(example.text for example in whole.train), middle_steps, seed=0)
     task = whole.sample(train=labels, seed=seed)
     tuned = finetune(model, tokenizer, task, seed=seed, **WAYS[way], **options)
 

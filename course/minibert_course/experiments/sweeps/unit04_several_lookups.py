@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from minibert.config import TransformerConfig
 from minibert.encoder import Block
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared.supervised import updates
 
 VOCAB_SIZE, LENGTH, HIDDEN_SIZE, BATCH_SIZE, TESTED = 32, 8, 32, 64, 1000
 
@@ -37,16 +38,17 @@ def rings(count: int, offsets: Sequence[int]) -> tuple[Tensor, Tensor]:
     return ids, torch.stack([ids.roll(-offset, dims=1) for offset in offsets], dim=-1).flatten()
 
 
+def triangle(step: int, steps: int) -> float:
+    return min(10 * (step + 1) / steps, 1 - step / steps)
+
+
 def measure(*, seed: int, heads: int, offsets: Sequence[int], rate: float, steps: int) -> Run:
     test_ids, test_answers = rings(TESTED, offsets)  # drawn first, so a seed's models share them
     model = NeighbourNamer(heads, len(offsets))
     optimizer = torch.optim.Adam(model.parameters(), lr=rate)
-    for step in range(steps):
-        optimizer.param_groups[0]["lr"] = rate * min(10 * (step + 1) / steps, 1 - step / steps)
+    for _ in updates(optimizer, range(steps), triangle):
         ids, answers = rings(BATCH_SIZE, offsets)
-        optimizer.zero_grad()
         F.cross_entropy(model(ids), answers).backward()
-        optimizer.step()
     with torch.no_grad():
         logits = model(test_ids)
     return {

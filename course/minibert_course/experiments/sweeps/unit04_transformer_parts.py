@@ -11,8 +11,8 @@ from minibert.config import TransformerConfig
 from minibert.encoder import Encoder, ModelOutput, sinusoidal_positions
 from minibert.training import Pretraining
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
-from minibert_course.experiments.pretraining import pretrain
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared.pretraining import pretrain
 
 
 class NextTokenModel(nn.Module):
@@ -57,7 +57,7 @@ def measure(
     task = Pretraining(corpus, batch_size=batch_size, length=length, seed=seed)
     config = TransformerConfig(activation="relu", **sizes)
     model = NextTokenModel(config, corpus.tokenizer.vocab_size, length, positions)
-    pretrain(model, task, rate=rate, steps=steps)
+    pretrain(model, task.batch, task.loss, rate=rate, steps=steps)
     return {"loss": task.held_out_loss(model), **task.baselines()}
 
 

@@ -6,10 +6,9 @@ from typing import Any
 import minibert
 from minibert.tasks import finetune
 from minibert.training import untrained
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import task_or_stand_in
-from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import score_by_fold
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
+from minibert_course.experiments.shared.supervised import score_by_fold
 
 CHECKPOINT = "gpt-small"
 
@@ -22,7 +21,7 @@ def measure(
     data = task_or_stand_in(task).sample(train=search + examples, test=tested, seed=seed)
     data = replace(data, train=data.train[search:], test=data.train[:search] or data.test)
     tuned = finetune(untrained(model, keep=keep, seed=seed), tokenizer, data, seed=seed, **recipe)
-    with autocast(CPU, find_precision(CPU)):
+    with mixed_precision():
         return {"accuracy by fold": score_by_fold(tuned, data.test), "data": data.name}
 
 

@@ -3,15 +3,17 @@
 A frozen model has nothing to draw, so a seed picks one of three disjoint parts of the test set.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import minibert
 from minibert.tasks import open_task
-from minibert.utils.devices import CPU, autocast, find_precision
+from minibert.utils.devices import CPU, autocast
 from minibert_course.experiments.intervals import by_fold
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
 
 SMALL, GPT2 = "gpt-small", "openai-community/gpt2"
 PROMPT, VERBALISER = " It is very", (" good", " bad")
@@ -19,21 +21,26 @@ PARTS, BATCH_SIZE = 3, 16
 
 
 @torch.no_grad()
-def log_odds(name: str, texts: list[str]) -> Tensor:
-    """Of the verbaliser's two words, as (text, straight after it or after the prompt)."""
+def log_odds(
+    name: str, texts: list[str], words: Sequence[str], *, prompt: str = "", batch_size: int
+) -> Tensor:
+    """ln p(the first of two `words` comes next) - ln p(the second does), in a row for each text.
+
+    The first column is for straight after the text, and the second for after the `prompt`, if any.
+    """
     model, tokenizer = minibert.load(name)
-    (good,), (bad,) = map(tokenizer.encode, VERBALISER)
-    prompt, limit = tokenizer.encode(PROMPT), model.config.max_length
-    rows = [torch.tensor([*tokenizer.encode(f" {text}"), *prompt][-limit:]) for text in texts]
-    lengths, found = torch.tensor([len(row) for row in rows]), torch.zeros(len(rows), 2)
-    for batch in lengths.argsort().split(BATCH_SIZE):
+    (first,), (second,) = map(tokenizer.encode, words)
+    added, limit = tokenizer.encode(prompt), model.config.max_length
+    rows = [torch.tensor([*tokenizer.encode(f" {text}"), *added][-limit:]) for text in texts]
+    from_end = torch.tensor([len(added), 0] if prompt else [0])
+    lengths, found = torch.tensor([len(row) for row in rows]), torch.zeros(len(rows), len(from_end))
+    for batch in lengths.argsort().split(batch_size):
         # The causal mask hides the prompt and the padding from the text, so one pass serves both.
-        ids = pad_sequence([rows[i] for i in batch], batch_first=True)
-        with autocast(CPU, find_precision(CPU)):
-            states = model(ids).last_hidden_state
-        ends = lengths[batch, None] - 1 - torch.tensor([len(prompt), 0])
-        logits = model.token_logits(states[torch.arange(len(batch))[:, None], ends].float())
-        found[batch] = logits[..., good] - logits[..., bad]
+        states = model(pad_sequence([rows[i] for i in batch], batch_first=True)).last_hidden_state
+        last = states[torch.arange(len(batch))[:, None], lengths[batch, None] - 1 - from_end]
+        with autocast(CPU, torch.float32):
+            logits = model.token_logits(last.float())
+        found[batch] = logits[..., first] - logits[..., second]
     return found
 
 
@@ -42,8 +49,10 @@ def measure(*, seed: int, model: str, each_kind: int) -> Run:
     for kind in ("positive", "negative"):
         texts += [it.text for it in reviews if it.label == kind][seed % PARTS :: PARTS][:each_kind]
     favourable = torch.arange(len(texts)) < each_kind
+    with mixed_precision():
+        both = log_odds(model, texts, VERBALISER, prompt=PROMPT, batch_size=BATCH_SIZE)
     run: Run = {}
-    for way, odds in zip(("no prompt", "prompt"), log_odds(model, texts).T, strict=True):
+    for way, odds in zip(("no prompt", "prompt"), both.T, strict=True):
         hits = {
             "calibrated": (odds > odds.median()) == favourable,
             "cut at zero": (odds > 0) == favourable,

@@ -6,7 +6,7 @@ import minibert
 from minibert.tasks import language_model_loss
 from minibert.training import untrained
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import beside_counting, tuned_on
+from minibert_course.experiments.shared.supervised import beside_counting, tuned_on
 
 CHECKPOINT = "gpt-small"
 

@@ -2,30 +2,12 @@
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-import minibert
 from minibert.tasks import open_task
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.sweeps.unit05_gpt_prompts import GPT2, SMALL, log_odds
 
-SMALL, GPT2 = "gpt-small", "openai-community/gpt2"
 BATCH_SIZE = 10
-
-
-@torch.no_grad()
-def leanings(name: str, texts: list[str], words: list[str]) -> Tensor:
-    """For each text, ln p(the first of two words comes next) - ln p(the second does)."""
-    model, tokenizer = minibert.load(name)
-    (first,), (second,) = map(tokenizer.encode, words)
-    rows = [torch.tensor(tokenizer.encode(text)[-model.config.max_length :]) for text in texts]
-    lengths, found = torch.tensor([len(row) for row in rows]), torch.zeros(len(rows))
-    for batch in lengths.argsort().split(BATCH_SIZE):
-        # Padding comes after a text, where the causal mask already hides it.
-        states = model(pad_sequence([rows[i] for i in batch], batch_first=True)).last_hidden_state
-        logits = model.token_logits(states[torch.arange(len(batch)), lengths[batch] - 1])
-        found[batch] = logits[:, first] - logits[:, second]
-    return found
 
 
 def measure(*, seed: int, model: str, cue: str, words: list[str], each_kind: int) -> Run:
@@ -33,8 +15,9 @@ def measure(*, seed: int, model: str, cue: str, words: list[str], each_kind: int
     texts = []
     for kind in ("positive", "negative"):
         of_kind = [review.text for review in reviews if review.label == kind]
-        texts += [f" {of_kind[i]}{cue}" for i in rng.permutation(len(of_kind))[:each_kind]]
-    leaning, favourable = leanings(model, texts, words), torch.arange(len(texts)) < each_kind
+        texts += [of_kind[i] + cue for i in rng.permutation(len(of_kind))[:each_kind]]
+    leaning = log_odds(model, texts, words, batch_size=BATCH_SIZE)[:, 0]
+    favourable = torch.arange(len(texts)) < each_kind
     shares = {
         "accuracy": (leaning > leaning.median()) == favourable,
         "accuracy, cut at zero": (leaning > 0) == favourable,

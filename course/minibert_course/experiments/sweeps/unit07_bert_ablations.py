@@ -18,8 +18,8 @@ from minibert.utils.cross_entropy import IGNORE, summed
 from minibert_course.data.stand_ins import tagged_sentences
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of, documents_of
 from minibert_course.experiments.next_sentence import next_sentence_scores
-from minibert_course.experiments.pretraining import without_next_sentence
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared.pretraining import without_next_sentence
 
 LAST_STEPS = 100
 

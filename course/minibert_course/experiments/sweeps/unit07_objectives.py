@@ -18,6 +18,7 @@ from minibert.bert import Bert
 from minibert.data import Sentence
 from minibert.data.documents import sentences_of
 from minibert.data.samples import ewt
+from minibert.data.treebanks import tagging_task
 from minibert.tasks import Example, Task, TaskModel, finetune, task_model
 from minibert.tokenizer import Tokenizer
 from minibert.training import Pretraining, parameter_groups, recipe, slanted_triangle, train
@@ -26,9 +27,9 @@ from minibert.training.parts import attention_layers
 from minibert.utils.modes import seeded
 from minibert_course.data import stand_ins
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
-from minibert_course.experiments.pretraining import without_next_sentence
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import score_by_fold
+from minibert_course.experiments.shared.pretraining import without_next_sentence
+from minibert_course.experiments.shared.supervised import batches_by_length, score_by_fold
 from minibert_course.experiments.sweeps.unit07_bert_ablations import LeftToRight, next_token_loss
 
 RATES = {"tagging": (1e-3, 2e-3, 4e-3), "pair": (2e-4, 5e-4, 1e-3)}
@@ -79,11 +80,10 @@ def from_treebank(tags: Callable[[Sentence], tuple[str, ...]]) -> Task:
     name, trees = "ud_english_ewt", stand_ins.example_trees()
     parts = stand_ins.downloaded(lambda: (ewt("dev"), ewt("test")), name, stand_ins.FEW_TREES)
     taught, tested = (
-        [Example(words=sentence.words, label=tags(sentence)) for sentence in part]
+        [replace(sentence, tags=tags(sentence)) for sentence in part]
         for part in parts or (trees[::2], trees[1::2])
     )
-    name = name if parts else stand_ins.STAND_IN
-    return Task(name=name, shape="tagging", train=taught, test=tested)
+    return tagging_task(name if parts else stand_ins.STAND_IN, taught, tested)
 
 
 @cache
@@ -113,8 +113,8 @@ def tagger(
         tuned = task_model(model, tokenizer, task).requires_grad_(True)
         tuned.arch = replace(tuned.arch, one_way=isinstance(model, LeftToRight))
         items = [item for example in task.train for item in tuned.items(example)]
-        items.sort(key=lambda item: len(item.target))
-        batches = [tuned.batch(items[i : i + BATCH_SIZE]) for i in range(0, len(items), BATCH_SIZE)]
+        by_length = batches_by_length(items, BATCH_SIZE, lambda item: len(item.target))
+        batches = [tuned.batch(some) for some in by_length]
         order = [batches[i] for _ in range(steps) for i in torch.randperm(len(batches))]
         groups, loss = parameter_groups(tuned, rate), TaskModel.loss
         for _ in train(tuned, groups, slanted_triangle, order.__getitem__, loss, steps=steps):

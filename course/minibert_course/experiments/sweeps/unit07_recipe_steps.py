@@ -11,7 +11,7 @@ from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of, for_validation
 from minibert_course.experiments.next_sentence import next_sentence_scores
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import beside_counting
+from minibert_course.experiments.shared.supervised import beside_counting
 
 
 def measure(

@@ -12,12 +12,12 @@ import minibert
 from minibert.objectives import IS_NEXT
 from minibert.tasks import Example, Task, task_model
 from minibert.training import Corpus
-from minibert.utils.devices import CPU, autocast, find_precision
+from minibert.utils.devices import CPU, autocast
 from minibert_course.data.stand_ins import model_or_stand_in
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
 from minibert_course.experiments.intervals import by_fold
 from minibert_course.experiments.next_sentence import topic_vectors
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
 
 SEEDS = 3
 SHORTEST, LONGEST = 8, 36  # tokens in a sentence
@@ -50,7 +50,7 @@ def head_scores(name: str, pairs: list[Example]) -> list[float]:
     reader = task_model(bert, tokenizer, task)
     scores: dict[int, float] = {}
     rows = [reader.items(pair)[0].rows[0] for pair in pairs]
-    with autocast(CPU, find_precision(CPU)):
+    with mixed_precision():
         for some in torch.tensor([len(row.ids) for row in rows]).argsort(stable=True).split(16):
             states = bert(**reader.layout.batch([rows[i] for i in some])).last_hidden_state
             with autocast(CPU, torch.float32):  # in 16 bits, confident scores would tie

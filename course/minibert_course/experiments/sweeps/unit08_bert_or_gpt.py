@@ -5,7 +5,7 @@ from typing import Any
 import minibert
 from minibert.tasks import baselines
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import beside_counting, tuned_on
+from minibert_course.experiments.shared.supervised import beside_counting, tuned_on
 
 
 def measure(*, model: str, **recipe: Any) -> Run:

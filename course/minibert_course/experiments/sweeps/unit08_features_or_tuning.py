@@ -4,28 +4,20 @@ from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
-import torch
 from sklearn.linear_model import LogisticRegression
 
 import minibert
 from minibert.tasks import Example, TaskModel, baselines, entity_f1, finetune, task_model
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.sweeps.unit08_frozen_features import features
 
 FEATURES = {"embeddings": [0], "last layer": [-1], "last four layers": [-4, -3, -2, -1]}
 
 
-@torch.no_grad()
 def word_vectors(tagger: TaskModel, examples: Sequence[Example]) -> np.ndarray:
     """(words, layers, width), read where the tuned model reads them: at each word's first piece."""
-    items = [item for example in examples for item in tagger.items(example)]
-    vectors: dict[int, torch.Tensor] = {}
-    by_length = iter(sorted(items, key=lambda item: len(item.target)))
-    while some := list(islice(by_length, 16)):
-        inputs = tagger.layout.batch([item.rows[0] for item in some])
-        states = torch.stack(tagger.body(**inputs).hidden_states, dim=2)
-        vectors |= {id(item): row[item.places] for item, row in zip(some, states, strict=True)}
-    return torch.cat([vectors[id(item)] for item in items]).numpy()
+    return np.concatenate(features(tagger, examples, at_once=16, length=lambda it: len(it.target)))
 
 
 def measure(*, seed: int, model: str, examples: int, tested: int, epochs: int) -> Run:

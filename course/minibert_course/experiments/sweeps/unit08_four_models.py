@@ -9,8 +9,8 @@ from minibert.tokenizer import Tokenizer
 from minibert.training import Pretraining
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
-from minibert_course.experiments.pretraining import pretrain
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared.pretraining import pretrain
 
 # The widths give each about a million parameters. The rates are the course checkpoints'.
 MODELS = {
@@ -34,7 +34,7 @@ def pretrained(
     text = Pretraining(corpus, batch_size=32, length=64, seed=seed)
     model = text.new_model(layers=2, width=width)
     if steps:
-        pretrain(model, text, rate=rate, steps=steps, muon=True)
+        pretrain(model, text.batch, text.loss, rate=rate, steps=steps, muon=True)
     return model.eval(), corpus.tokenizer
 
 

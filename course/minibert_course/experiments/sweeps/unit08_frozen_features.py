@@ -6,9 +6,9 @@ at a word's last subword, where it has seen all of it. A seed draws the labelled
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -20,12 +20,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import minibert
-from minibert.tasks import Example, TaskModel, score, task_model
+from minibert.tasks import Example, TaskModel, task_model
 from minibert.tasks.counting import baseline_guesses
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import model_or_stand_in, task_or_stand_in
 from minibert_course.experiments.intervals import by_fold
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
+from minibert_course.experiments.shared.supervised import (
+    batches_by_length,
+    main_measure,
+    token_count,
+)
 
 PENALTIES = (100.0, 10.0, 1.0)  # strengths of L2 regularisation
 LAYERS = {
@@ -45,22 +49,21 @@ def lower_case(example: Example) -> Example:
 
 
 @torch.no_grad()
-def features(reader: TaskModel, examples: Sequence[Example]) -> list[np.ndarray]:
+def features(
+    reader: TaskModel, examples: Sequence[Example], *, at_once: int, length: Callable = token_count
+) -> list[np.ndarray]:
     """For each, (words, layers, hidden); or for a pair one row, with the mean of each text."""
-    items = [reader.items(example) for example in examples]
-    by_length = iter(sorted((it for own in items for it in own), key=lambda i: len(i.rows[0].ids)))
-    found = {}
-    with autocast(CPU, find_precision(CPU)):
-        while some := list(islice(by_length, 32)):
-            inputs = reader.layout.batch([item.rows[0] for item in some])
-            states = torch.stack(reader.body(**inputs).hidden_states, dim=2).float()
-            for item, own in zip(some, states, strict=True):
-                if item.places is None:
-                    second, end = item.rows[0].second, len(item.rows[0].ids)
-                    means = own[1:second].mean(dim=0), own[second:end].mean(dim=0)
-                    found[id(item)] = torch.cat(means, dim=-1)[None]
-                else:
-                    found[id(item)] = own[item.places]
+    items, found = [reader.items(example) for example in examples], {}
+    for some in batches_by_length((item for own in items for item in own), at_once, length):
+        inputs = reader.layout.batch([item.rows[0] for item in some])
+        states = torch.stack(reader.body(**inputs).hidden_states, dim=2).float()
+        for item, own in zip(some, states, strict=True):
+            if item.places is None:
+                second, end = item.rows[0].second, token_count(item)
+                means = own[1:second].mean(dim=0), own[second:end].mean(dim=0)
+                found[id(item)] = torch.cat(means, dim=-1)[None]
+            else:
+                found[id(item)] = own[item.places]
     return [torch.cat([found[id(item)] for item in own]).numpy() for own in items]
 
 
@@ -76,11 +79,6 @@ def guesses(taught: Labelled, asked: Labelled, layers: str, penalty: float) -> l
     return [list(islice(said, len(e.words))) if e.words else next(said) for e, _ in asked]
 
 
-def main_measure(pairs: Sequence[tuple[Example, Any]]) -> float:
-    examples, said = zip(*pairs, strict=True)
-    return next(iter(score("tagging" if examples[0].words else "pair", examples, said).values()))
-
-
 @cache
 def prepared(
     model: str, name: str, labels: int, tested: int
@@ -92,16 +90,17 @@ def prepared(
         stop = reader.tokenizer.id(".")
         reader.layout.start = reader.tokenizer.id("<|endoftext|>")
         reader.layout.delimiter, reader.layout.end = stop, [stop]
-    train, test = (
-        list(zip(part, features(reader, [*map(lower_case, part)]), strict=True))
-        for part in (task.train, task.test)
-    )
+    with mixed_precision():
+        train, test = (
+            list(zip(part, features(reader, [*map(lower_case, part)], at_once=32), strict=True))
+            for part in (task.train, task.test)
+        )
     pool, validation = train[: len(train) * 3 // 4], train[len(train) * 3 // 4 :]
 
     @cache
     def validated(layers: str, penalty: float) -> float:
         said = guesses(pool[:labels], validation, layers, penalty)
-        return main_measure([(e, it) for (e, _), it in zip(validation, said, strict=True)])
+        return main_measure(task.shape, zip((e for e, _ in validation), said, strict=True))
 
     penalties = {it: max(PENALTIES, key=lambda penalty: validated(it, penalty)) for it in LAYERS}
     return pool, test, penalties, max(LAYERS, key=lambda it: validated(it, penalties[it]))
@@ -120,7 +119,8 @@ def measure(*, seed: int, model: str, labels: dict[str, int], tested: int, every
         said[title] = said[f"{title}, {best}"]
         said[f"{title}, bag of words"] = baseline_guesses(task)["bag_of_words"]
         for name, its in said.items():
-            scores[name] = by_fold(main_measure, list(zip(task.test, its, strict=True)))
+            pairs = list(zip(task.test, its, strict=True))
+            scores[name] = by_fold(partial(main_measure, task.shape), pairs)
         scores |= {f"{title}, layers": best, f"{title}, penalties": penalties}
         scores[f"{title}, data"] = task.name
     return scores

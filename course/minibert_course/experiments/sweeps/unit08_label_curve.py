@@ -5,7 +5,7 @@ from typing import Any
 import minibert
 from minibert.training import untrained
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import beside_counting, tuned_on
+from minibert_course.experiments.shared.supervised import beside_counting, tuned_on
 
 STEPS = {10: 60, 50: 100, 250: 150, 1000: 250}  # by the number of sentences
 

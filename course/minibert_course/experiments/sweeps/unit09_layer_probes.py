@@ -1,6 +1,7 @@
 """Lesson 09: the same probes on every layer of a frozen model."""
 
 import re
+from collections.abc import Sequence
 from functools import cache, partial
 from statistics import mean
 from typing import Any
@@ -16,7 +17,6 @@ from minibert.analysis import control_labels, linear_probe, text_vectors, word_v
 from minibert.analysis.rows import fits
 from minibert.data.samples import attach_punctuation, ewt
 from minibert.tokenizer import Tokenizer
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import FEW_TREES, downloaded, example_trees, task_or_stand_in
 from minibert_course.experiments.probing import (
     BERT_BASE,
@@ -26,10 +26,12 @@ from minibert_course.experiments.probing import (
     percent,
     third,
 )
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
 
 MOST_WORDS = 35
 TEXT_TASKS = ("length", "tense", "number", "subjectivity")
+SENTENCE = re.compile(r"\S.*?(?:[.?!](?= [A-Z])|$)")
+TENSE = re.compile(r"Tense=(\w+)(?!.*VerbForm=Part)\b")  # among a word's features
 
 Labelled = tuple[str, dict[str, Any]]  # a text, and its label in each task
 
@@ -42,7 +44,7 @@ def clauses() -> list[Labelled]:
         root = s.heads.index(None)
         roles = zip(s.heads, s.relations, s.tags, s.features, strict=True)
         subjects = [f for *role, f in roles if role == [root, "nsubj", "NOUN"]]
-        tense = re.search(r"Tense=(\w+)(?!.*VerbForm=Part)\b", s.features[root])
+        tense = TENSE.search(s.features[root])
         if tense and subjects:
             labels = {"tense": tense[1], "number": "Plur" in subjects[0]}
             found.append((attach_punctuation(" ".join(s.words)), labels, len(s.words)))
@@ -61,7 +63,7 @@ class Reader:
         return short and all(fits(self.model, self.tokenizer, text) for text in texts)
 
     def vectors(self, texts: list[str]) -> dict[str, Tensor]:
-        with autocast(CPU, find_precision(CPU)):
+        with mixed_precision():
             return text_vectors(self.model, self.tokenizer, enough(texts))
 
     def unit_means(self, texts: list[str]) -> Tensor:
@@ -129,13 +131,21 @@ def reciprocal_rank(scores: np.ndarray, right: list[int]) -> float:
     return float(np.mean(1 / rankdata(-scores, "max", axis=1)[np.arange(len(right)), right]))
 
 
+def bm25_scores(
+    questions: Sequence[str], sentences: Sequence[str], k: float = 1.5, b: float = 0.75
+) -> np.ndarray:
+    """Over plain words, where `minibert.retrieval` takes stems and leaves out stop words."""
+    words, index = partial(re.findall, r"\w+"), bm25s.BM25(k1=k, b=b)
+    index.index([words(text.lower()) for text in sentences], show_progress=False)
+    return np.stack([index.get_scores(words(text.lower())) for text in questions])
+
+
 def ranking(reader: Reader, seed: int, passages: int) -> Run:
     """Find the sentence that holds a question's answer, among those of all the drawn passages."""
     examples = task_or_stand_in("squadshifts").test
     every = list(dict.fromkeys(example.pair or "" for example in examples))
     drawn = every[seed % 3 :: 3][:passages] if len(every) > 3 * passages - 3 else every
-    split = partial(re.finditer, r"\S.*?(?:[.?!](?= [A-Z])|$)")
-    pool = [(p, found) for p in drawn for found in split(p) if reader.takes(found[0])]
+    pool = [(p, found) for p in drawn for found in SENTENCE.finditer(p) if reader.takes(found[0])]
     asked = [
         (example.text, index)
         for example in examples
@@ -148,14 +158,10 @@ def ranking(reader: Reader, seed: int, passages: int) -> Run:
     candidates = [found[0] for _, found in pool]
     cosines = torch.einsum("qlw,clw->lqc", *map(reader.unit_means, (questions, candidates)))
     ranks = percent([reciprocal_rank(layer.numpy(), right) for layer in cosines])
-
-    index = bm25s.BM25()
-    index.index([re.findall(r"\w+", text.lower()) for text in candidates], show_progress=False)
-    counted = np.stack([index.get_scores(re.findall(r"\w+", text.lower())) for text in questions])
     return {
         "ranking": ranks,
         "best ranking": max(ranks),
-        "BM25": 100 * reciprocal_rank(counted, right),
+        "BM25": 100 * reciprocal_rank(bm25_scores(questions, candidates), right),
         "candidates": len(candidates),
     }
 

@@ -5,14 +5,12 @@ rivals only order it. The ranker learns from SQuADShifts and is tested on XQuAD.
 training questions, another for each seed, chooses its learning rate and epoch, and BM25's k and b.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
-import bm25s
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -24,7 +22,7 @@ from minibert.tasks import Example
 from minibert_course.data.stand_ins import model_or_stand_in, task_or_stand_in
 from minibert_course.experiments.probing import BERT_BASE
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.sweeps.unit09_layer_probes import Reader
+from minibert_course.experiments.sweeps.unit09_layer_probes import SENTENCE, Reader, bm25_scores
 
 SHORTLIST, POOL = 50, 240  # sentences, and the paragraphs that they are drawn from
 BM25_GRID = list(product((1.5, 0.9, 0.5), (0.75, 0.4)))  # k and b; the first picks the shortlist
@@ -42,19 +40,12 @@ class Questions(NamedTuple):
         return Questions(*(field[rows] for field in self))
 
 
-def _bm25(questions: Sequence[str], sentences: Sequence[str], k: float, b: float) -> Tensor:
-    words, index = partial(re.findall, r"\w+"), bm25s.BM25(k1=k, b=b)
-    index.index([words(text.lower()) for text in sentences], show_progress=False)
-    return torch.tensor(np.stack([index.get_scores(words(text.lower())) for text in questions]))
-
-
 def _pool(
     reader: Reader, examples: Sequence[Example], passages: list[str]
 ) -> tuple[Questions, Tensor]:
     """The questions about `passages`, and the vectors of their sentences."""
-    split = partial(re.finditer, r"\S.*?(?:[.?!](?= [A-Z])|$)")
     takes = partial(fits, reader.model, reader.tokenizer)
-    found = {passage: [it for it in split(passage) if takes(it[0])] for passage in passages}
+    found = {text: [it for it in SENTENCE.finditer(text) if takes(it[0])] for text in passages}
     sentences = list(dict.fromkeys(it[0] for its in found.values() for it in its))
     asked = [
         (example.text, sentences.index(it[0]))
@@ -63,7 +54,7 @@ def _pool(
         if it.start() <= example.label[0].start < it.end()
     ]
     questions, right = [text for text, _ in asked], torch.tensor([row for _, row in asked])
-    bm25 = torch.stack([_bm25(questions, sentences, k, b) for k, b in BM25_GRID], dim=1)
+    bm25 = torch.tensor(np.stack([bm25_scores(questions, sentences, *it) for it in BM25_GRID], 1))
     shortlists = bm25[:, 0].argsort(descending=True, stable=True)[:, :SHORTLIST]
     bm25 = bm25.take_along_dim(shortlists[:, None], dim=-1)
     vectors = reader.vectors(questions + sentences)["mean"][:, [1, -1]].flatten(1)

@@ -5,7 +5,6 @@ decides an answer both trained and tested on. Each seed deals the sentences into
 each part is tested by a probe fitted to the rest. Every probe has `linear_probe`'s settings.
 """
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -36,7 +35,7 @@ from minibert_course.data.stand_ins import (
 from minibert_course.experiments.intervals import by_fold
 from minibert_course.experiments.probing import BERT_BASE, percent
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.sweeps.unit09_layer_probes import Reader
+from minibert_course.experiments.sweeps.unit09_layer_probes import TENSE, Reader
 
 WORDS, MOST_OF_A_WORD, PARTS = range(5, 29), 5, 4
 POOLINGS = {"[CLS]": "first", "mean": "mean"}
@@ -55,7 +54,7 @@ class Item(NamedTuple):
 
 def _grammar(sentence: Sentence) -> Iterator[tuple[str, Item]]:
     text, root = attach_punctuation(" ".join(sentence.words)), sentence.heads.index(None)
-    tense = re.search(r"Tense=(\w+)(?!.*VerbForm=Part)\b", sentence.features[root])
+    tense = TENSE.search(sentence.features[root])
     if tense and sentence.tags[root] == "VERB":
         yield "tense", Item(text, sentence.words[root].lower(), tense[1])
     roles = list(zip(sentence.heads, sentence.relations, sentence.tags, strict=True))

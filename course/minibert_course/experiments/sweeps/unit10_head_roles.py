@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from minibert.analysis import attention_gradients, head_name, survey, word_maps
+from minibert.analysis import Survey, attention_gradients, head_name, survey, word_maps
 from minibert.analysis.rows import fits
 from minibert.data import Sentence
 from minibert.tokenizer import Tokenizer
@@ -48,6 +48,20 @@ def _coreference(model: Any, tokenizer: Tokenizer, seed: int) -> Run:
     }
 
 
+def specialists(found: Survey, relations: set[str]) -> Run:
+    """The best heads for a neighbour and for each of `relations`, and their baselines."""
+    scores = {
+        "even share": 100 * found.even["[SEP]"],
+        "neighbour": 100 * mean(float(found.shares[side].max()) for side in ("previous", "next")),
+    }
+    for relation in sorted(relations & found.relations.keys()):
+        best = found.relation(relation)
+        if best.held_out is not None and best.held_out_offset_baseline is not None:
+            scores[relation] = 100 * best.held_out
+            scores[f"{relation} offset"] = 100 * best.held_out_offset_baseline
+    return scores
+
+
 def measure(*, seed: int, model: str, sentences: int, gradients: int, start: str = "") -> Run:
     bert, tokenizer = open_model(model, start, seed)
     name, drawn = third(bert, tokenizer, seed, sentences)
@@ -57,17 +71,11 @@ def measure(*, seed: int, model: str, sentences: int, gradients: int, start: str
     scores: Run = {
         "data": name,
         "[SEP]": 100 * middle(found.shares["[SEP]"]),
-        "even share": 100 * found.even["[SEP]"],
         "[SEP] gradient": 100 * middle(sizes["[SEP]"] / sizes["words"]),
-        "neighbour": 100 * mean(float(found.shares[side].max()) for side in ("previous", "next")),
         "same layer": within,
         "other layers": between,
     }
-    for relation in {"det", "obj", "all"} & found.relations.keys():
-        best = found.relation(relation)
-        if best.held_out is not None and best.held_out_offset_baseline is not None:
-            scores[relation] = 100 * best.held_out
-            scores[f"{relation} offset"] = 100 * best.held_out_offset_baseline
+    scores |= specialists(found, {"det", "obj", "all"})
     return scores | _parsing(bert, tokenizer, drawn) | _coreference(bert, tokenizer, seed)
 
 

@@ -14,10 +14,10 @@ from minibert.attention import padding_mask
 from minibert.checkpoints.code import origin_of
 from minibert.tasks import Example, Task, TaskModel, finetune, open_task
 from minibert.tokenizer import Tokenizer
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.probing import MODELS, enough, open_model, percent, third
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
+from minibert_course.experiments.shared.supervised import batches_by_length
 
 KINDS = ("nouns", "verbs", "subjects", "objects", "negation", "[SEP]")
 MOST_WORDS, EXAMPLES_AT_ONCE = 15, 70
@@ -43,17 +43,15 @@ def accuracies(
     tuned: TaskModel, choices: list[list[str]], examples: Sequence[Example]
 ) -> list[float]:
     """The score with each choice of heads disabled. The layers below a choice are run only once."""
-    items = sorted((tuned.items(e)[0] for e in examples), key=lambda item: len(item.rows[0].ids))
-    body, right = tuned.body, [0] * len(choices)
-    for first in range(0, len(items), EXAMPLES_AT_ONCE):
-        batch = tuned.batch(items[first : first + EXAMPLES_AT_ONCE])
+    items, body, right = [tuned.items(e)[0] for e in examples], tuned.body, [0] * len(choices)
+    for batch in map(tuned.batch, batches_by_length(items, EXAMPLES_AT_ONCE)):
         ids, real = batch["input_ids"], batch["attention_mask"]
-        with autocast(CPU, find_precision(CPU)):
+        with mixed_precision():
             states = body(ids, attention_mask=real).hidden_states
         for index, heads in enumerate(choices):
             below = min((int(head.split("-")[0]) for head in heads), default=1) - 1
             # A new autocast each time, since it keeps its own copies of the weights.
-            with disabled(body, heads), autocast(CPU, find_precision(CPU)):
+            with disabled(body, heads), mixed_precision():
                 if origin_of(body):  # only its own code knows how its layers join
                     x = body(ids, attention_mask=real).last_hidden_state
                 else:

@@ -19,10 +19,10 @@ import minibert
 from minibert.analysis import disabled
 from minibert.attention import padding_mask
 from minibert.tasks import Example, TaskModel, finetune
-from minibert.utils.devices import CPU, autocast, find_precision
+from minibert.utils.devices import CPU, find_precision
 from minibert_course.data.stand_ins import task_or_stand_in
 from minibert_course.experiments.probing import BERT_BASE
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision
 
 SHORTEST = 1400  # of each split, which leaves pairs of up to 15 words: every head costs a pass
 DOUBTFUL, LEADERS = 24, 3
@@ -41,7 +41,7 @@ class Trials:
         shape = (tuned.body.config.layers + 1, *self.real.shape, tuned.body.config.width)
         self.states = torch.zeros(shape)
         for rows, length in self._batches(torch.arange(len(examples))):
-            with autocast(CPU, find_precision(CPU)):
+            with mixed_precision():
                 out = tuned.body(**{name: x[rows, :length] for name, x in inputs.items()})
             self.states[:, rows, :length] = torch.stack(out.hidden_states).float()
         logits = tuned.logits(self.states[-1], self.batch)
@@ -55,7 +55,7 @@ class Trials:
         with disabled(self.tuned.body, choice):
             for rows, length in self._batches(among):
                 x, mask = self.states[below, rows, :length], padding_mask(self.real[rows, :length])
-                with autocast(CPU, find_precision(CPU)):
+                with mixed_precision():
                     for block in encoder.blocks[below:]:
                         x = block(x, mask=mask)
                 said = self.tuned.logits(encoder.final_norm(x).float(), self.batch).argmax(dim=-1)

@@ -3,31 +3,22 @@
 Every model has the same width, reads about as much text in as many batches, and is tuned alike.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from minibert.canine import Canine
 from minibert.tasks import Example, Task, finetune
 from minibert.tokenizer import Tokenizer
 from minibert.training import Pretraining
 from minibert.training.head_start import start_heads_local
 from minibert_course.data.stand_ins import foreign_tagging, task_or_stand_in
 from minibert_course.data.typos import with_odd_capitals, with_typos
-from minibert_course.experiments import canine_variants as variants
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
-from minibert_course.experiments.pretraining import pretrain, without_next_sentence
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, timed
+from minibert_course.experiments.shared import canine_variants as variants
+from minibert_course.experiments.shared.pretraining import pretrain, without_next_sentence
 
-BODIES = {
-    "canine": Canine,
-    "add": variants.Added,
-    "neither": variants.DeepAlone,
-    "no local layer": variants.NoLocalLayer,
-    "bytes": variants.ByteEncoder,
-}
 NOISES: dict[str, Callable[..., str]] = {
     "typos": partial(with_typos, rate=1),
     "capitals": with_odd_capitals,
@@ -57,13 +48,13 @@ def pretrained(
     model: Any = text.new_model(layers=layers, width=width)
     if arch != "bert":
         head = model.mlm_head  # which starts at the corpus's frequencies
-        model = BODIES[body](replace(model.config, local_length=LOCAL_LENGTH, **sizes))
+        model = variants.BACKBONES[body](replace(model.config, local_length=LOCAL_LENGTH, **sizes))
         model.mlm_head = head
         start_heads_local(model)
 
-    started = time.process_time()
-    pretrain(model, text, rate=5e-3, steps=steps, muon=True, loss=without_next_sentence(text.loss))
-    scores = {"training seconds": time.process_time() - started, "loss": text.held_out_loss(model)}
+    loss = without_next_sentence(text.loss)
+    _, seconds = timed(pretrain, model, text.batch, loss, rate=5e-3, steps=steps, muon=True)
+    scores = {"training seconds": seconds, "loss": text.held_out_loss(model)}
     return model.eval(), corpus.tokenizer, scores | {"counting": text.baselines()["neighbours"]}
 
 

@@ -8,7 +8,6 @@ Each learning rate is the best of one search: on the grid 7.5e-4, 1.5e-3, 3e-3, 
 seed 100 and 250 steps, scored on the validation sentences of `tagging`.
 """
 
-import time
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -17,26 +16,18 @@ import tokenizers
 import torch
 
 from minibert.bert import Bert
-from minibert.canine import Canine
 from minibert.characters import CharacterTokenizer, bytes_alone
 from minibert.config import BertConfig, CanineConfig
 from minibert.tasks import Example, Task, TaskModel, finetune
 from minibert.tokenizer import CLS, MASK, SEP, Tokenizer
 from minibert.training.head_start import start_heads_local
 from minibert_course.data.stand_ins import task_or_stand_in
-from minibert_course.experiments import canine_variants as variants
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
-from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import score_by_fold
+from minibert_course.experiments.runner import Experiment, Run, timed
+from minibert_course.experiments.shared import canine_variants as variants
+from minibert_course.experiments.shared.supervised import batches_by_length, score_by_fold
 from minibert_course.experiments.sweeps.unit13_canine_parts import LOCAL_LENGTH, NOISES, retyped
 
-BACKBONES = {
-    "canine": Canine,
-    "n-grams": variants.WithNgrams,
-    "residuals": variants.Residuals,
-    "no local layer": variants.NoLocalLayer,
-    "bytes": variants.ByteEncoder,
-}
 BATCH_SIZE = 8
 TIMED_SENTENCES, TIMED_AT_ONCE = 256, 32
 
@@ -58,7 +49,7 @@ def untrained(backbone: str, documents: int | None, **sizes: Any) -> tuple[Any, 
         reader = variants.ByteTokenizer if backbone == "bytes" else CharacterTokenizer
         tokenizer = reader(bytes_alone().backend)
         config = CanineConfig(max_length=128, local_length=LOCAL_LENGTH, **sizes)
-        model = BACKBONES[backbone](config)
+        model = variants.BACKBONES[backbone](config)
     start_heads_local(model)
     return model, tokenizer
 
@@ -88,13 +79,8 @@ def parameters(model: Any) -> dict[str, int]:
 @torch.no_grad()
 def forward_seconds(tagger: TaskModel, examples: list[Example]) -> float:
     items = [item for example in examples for item in tagger.items(example)]
-    items.sort(key=lambda item: len(item.rows[0].ids))
-    starts = range(0, len(items), TIMED_AT_ONCE)
-    batches = [tagger.batch(items[start : start + TIMED_AT_ONCE]) for start in starts]
-    started = time.process_time()
-    for batch in batches:
-        tagger.states(batch)
-    return round(time.process_time() - started, 4)
+    batches = [tagger.batch(some) for some in batches_by_length(items, TIMED_AT_ONCE)]
+    return round(sum(timed(tagger.states, batch)[1] for batch in batches), 4)
 
 
 def measure(*, tested: int, noisy: bool, **recipe: Any) -> Run:

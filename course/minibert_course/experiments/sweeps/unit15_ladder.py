@@ -14,15 +14,15 @@ import numpy as np
 import torch
 
 from minibert.objectives import IGNORE
-from minibert.training import Corpus
+from minibert.training import Corpus, parameter_groups, train, trapezoid
 from minibert.training.baselines import Counts
 from minibert.training.head_start import start_at_frequencies
 from minibert.training.pretraining import mean_loss
 from minibert.utils.modes import seeded
-from minibert_course.experiments import ladder
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of, for_validation
-from minibert_course.experiments.ladder import Changes, LadderBert
 from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared import ladder
+from minibert_course.experiments.shared.ladder import Changes, LadderBert
 
 SEARCH_SEED, POINTS_OF_A_CURVE = 100, 6
 STEPS = {
@@ -61,11 +61,11 @@ def trained(
     model = new_model(corpus, changes, width, seed)
     steps = max(2, round(1e9 * gigaflops / ladder.operations(model, changes.mask_rate)))
     marks = np.linspace(0, steps, POINTS_OF_A_CURVE + 1).round()
-    draw = partial(ladder.masked_rows, corpus.train, corpus, changes)
-    options: dict[str, Any] = {"rate": rate, "steps": steps, "muon": changes.muon, "seed": seed}
-    for step in ladder.pretrain(model, draw, ladder.ladder_loss, **options):
-        if step in marks:
-            yield model, step
+    batch = ladder.by_step(partial(ladder.masked_rows, corpus.train, corpus, changes), seed)
+    groups = parameter_groups(model, rate, muon=changes.muon)
+    for step in train(model, groups, trapezoid, batch, ladder.ladder_loss, steps=steps):
+        if step.number in marks:
+            yield model, step.number
 
 
 @cache

@@ -25,11 +25,12 @@ from minibert.training.pretraining import mean_loss
 from minibert.utils.cross_entropy import summed
 from minibert.utils.devices import CPU
 from minibert.utils.modes import seeded
-from minibert_course.experiments import ladder
 from minibert_course.experiments.corpus import QUICK_DOCUMENTS, corpus_of
-from minibert_course.experiments.ladder import ROWS, Changes, LadderBert
 from minibert_course.experiments.runner import Experiment, Run
-from minibert_course.experiments.supervised import score_by_fold
+from minibert_course.experiments.shared import ladder
+from minibert_course.experiments.shared.ladder import ROWS, Changes, LadderBert
+from minibert_course.experiments.shared.pretraining import pretrain
+from minibert_course.experiments.shared.supervised import score_by_fold
 from minibert_course.experiments.sweeps.unit07_objectives import from_treebank, relations
 from minibert_course.experiments.sweeps.unit15_ladder import SEARCH_SEED, TOP, new_model
 
@@ -99,7 +100,7 @@ def pretrained(
         draw, loss = partial(hybrid_batch, corpus.train, corpus, causal), shifted_loss
         cost = ladder.operations(model, (causal + (ROWS - causal) * CHANGES.mask_rate) / ROWS)
     steps = max(2, round(1e9 * gigaflops / cost))
-    list(ladder.pretrain(trained, draw, loss, rate=rate, steps=steps, muon=True, seed=seed))
+    pretrain(trained, ladder.by_step(draw, seed), loss, rate=rate, steps=steps, muon=True)
     return model.eval(), steps
 
 

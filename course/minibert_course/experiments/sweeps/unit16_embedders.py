@@ -27,13 +27,13 @@ from minibert.tasks import score
 from minibert.training import untrained
 from minibert_course.data.stand_ins import embedder_or_stand_in, pairs_or_stand_in, task_or_stand_in
 from minibert_course.experiments.intervals import by_fold
-from minibert_course.experiments.ranking import (
+from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.shared.ranking import (
     LateIndex,
     fold_scores,
     in_article_order,
     late_scores,
 )
-from minibert_course.experiments.runner import Experiment, Run
 
 SEARCH_SEED, DROPOUT, SOFT_TEMPERATURE, SICK_PAIRS = 100, 0.1, 0.1, 2000
 

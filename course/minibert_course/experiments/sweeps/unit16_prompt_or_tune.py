@@ -4,7 +4,6 @@ A seed draws the labelled examples, and gives a prompt one of three wordings. Ne
 settings are searched: with so few labels, there would be none to search on.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,10 +12,9 @@ import torch
 
 import minibert
 from minibert.tasks import Example, Task, finetune, open_task
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import embedder_or_stand_in
 from minibert_course.experiments.intervals import by_fold
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision, timed
 
 WORDINGS = (
     "Review: {}\nIs this film review positive or negative?",
@@ -69,10 +67,8 @@ def measure(*, seed: int, model: str, labels: int, steps: int, tested: int) -> R
     else:
         classify = _prompted(model, shown, WORDINGS[seed % len(WORDINGS)], whole.labels)
     test = sorted(whole.test, key=lambda example: len(example.text))
-    with autocast(CPU, find_precision(CPU)):
-        started = time.process_time()
-        guesses = classify(test)
-        seconds = time.process_time() - started
+    with mixed_precision():
+        guesses, seconds = timed(classify, test)
     right = [100 * (guess == it.label) for guess, it in zip(guesses, test, strict=True)]
     accuracy = by_fold(lambda some: sum(some) / len(some), right)
     return {"accuracy": accuracy, "seconds for a thousand": round(1000 * seconds / len(test), 2)}

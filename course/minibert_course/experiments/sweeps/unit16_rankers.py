@@ -3,7 +3,6 @@
 Nothing is trained, so the runs differ only in their times: of one query, with the passages indexed.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median
@@ -17,10 +16,9 @@ import minibert
 from minibert.retrieval import Embedder, Index, collection
 from minibert.retrieval.index import cross_scores
 from minibert.tasks import TaskModel, load_tuned
-from minibert.utils.devices import CPU, autocast, find_precision
 from minibert_course.data.stand_ins import embedder_or_stand_in, pairs_or_stand_in
-from minibert_course.experiments.ranking import LateIndex, fold_scores, in_article_order
-from minibert_course.experiments.runner import Experiment, Run
+from minibert_course.experiments.runner import Experiment, Run, mixed_precision, timed
+from minibert_course.experiments.shared.ranking import LateIndex, fold_scores, in_article_order
 
 SHORTLIST, TIMED, SIZES = 20, 40, (192, 96, 48, 24)
 
@@ -42,13 +40,7 @@ def _reranked(index: Index, reranker: TaskModel, queries: Sequence[str]) -> Tens
 
 
 def _seconds(ranker: Ranker, queries: Sequence[str]) -> float:
-    """Processor time, so that other work on the machine counts little."""
-    taken = []
-    for query in queries[:: max(1, len(queries) // TIMED)]:
-        started = time.process_time()
-        ranker([query])
-        taken.append(time.process_time() - started)
-    return median(taken)
+    return median(timed(ranker, [query])[1] for query in queries[:: max(1, len(queries) // TIMED)])
 
 
 def _smaller(asked: Tensor, offered: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
@@ -62,16 +54,11 @@ def _smaller(asked: Tensor, offered: Tensor) -> dict[str, tuple[Tensor, Tensor]]
     return ways
 
 
-def _embedded(embedder: Embedder, passages: list[str]) -> tuple[Index, float]:
-    started = time.process_time()
-    return Index(passages, embedder), time.process_time() - started
-
-
 def measure(*, seed: int, cross_encoder: str | None, tested: int | None) -> Run:
     test = in_article_order(pairs_or_stand_in().test, tested)
     queries, passages, _ = collection(test)
     minilm, small = embedder_or_stand_in()[1], Embedder(*minibert.load("bert-small"))
-    index, seconds = _embedded(minilm, passages)
+    index, seconds = timed(Index, passages, minilm)
     run: Run = {"queries": len(queries), "passages": len(passages), "seconds to index": seconds}
     rankers: dict[str, Ranker] = {
         "BM25": partial(_bm25, index),
@@ -85,10 +72,10 @@ def measure(*, seed: int, cross_encoder: str | None, tested: int | None) -> Run:
         run[f"{name} ndcg"] = fold_scores(asked @ offered.T, test)["ndcg"]
     if cross_encoder:
         rankers["cross-encoder"] = partial(_reranked, index, load_tuned(cross_encoder))
-        with autocast(CPU, find_precision(CPU)):  # for its scores alone: it is timed in float32
+        with mixed_precision():  # for its scores alone: it is timed in float32
             run |= fold_scores(rankers["cross-encoder"](queries), test, "cross-encoder ")
         with patch.dict("os.environ", MINIBERT_PRECISION="float32"):  # so that it takes int8
-            rounded, run["seconds to index, int8 weights"] = _embedded(minilm.faster(), passages)
+            rounded, run["seconds to index, int8 weights"] = timed(Index, passages, minilm.faster())
         run["int8 weights ndcg"] = fold_scores(rounded.scores(queries), test)["ndcg"]
     ours = Index(passages, small)  # training would not change its speed
     rankers |= {"ours": ours.scores, "our hybrid": partial(ours.scores, hybrid=True)}

@@ -117,3 +117,14 @@ class ByteTokenizer(CharacterTokenizer):
 
     def pieces(self, text: str) -> list[Piece]:
         return [Piece(byte, at, at + 1) for at, each in enumerate(text) for byte in each.encode()]
+
+
+BACKBONES = {
+    "canine": Canine,
+    "add": Added,
+    "neither": DeepAlone,
+    "residuals": Residuals,
+    "n-grams": WithNgrams,
+    "no local layer": NoLocalLayer,
+    "bytes": ByteEncoder,
+}

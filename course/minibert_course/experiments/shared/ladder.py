@@ -26,7 +26,7 @@ from minibert.objectives import (
 )
 from minibert.packing import Text, packed_rows, sentences_and_pairs
 from minibert.tokenizer import CLS
-from minibert.training import Corpus, parameter_groups, train, trapezoid
+from minibert.training import Corpus
 from minibert.utils.cross_entropy import summed
 from minibert.utils.devices import CPU
 
@@ -145,23 +145,9 @@ def operations(model: LadderBert, scored: float) -> float:
     return 6 * ROWS * LENGTH * (blocks + head) + muon * model.changes.muon
 
 
-def pretrain(
-    model: nn.Module,
-    draw: Callable[[np.random.Generator], Batch],
-    loss: Callable[[Any, Batch], Losses],
-    *,
-    rate: float,
-    steps: int,
-    muon: bool,
-    seed: int,
-) -> Iterator[int]:
-    """Yields the number of each step."""
-
-    def batch(step: int) -> Batch:
-        return draw(np.random.default_rng([seed, step]))
-
-    groups = parameter_groups(model, rate, muon=muon)
-    return (step.number for step in train(model, groups, trapezoid, batch, loss, steps=steps))
+def by_step(draw: Callable[[np.random.Generator], Batch], seed: int) -> Callable[[int], Batch]:
+    """The batches for `train`: each is drawn from the seed and the number of its step."""
+    return lambda step: draw(np.random.default_rng([seed, step]))
 
 
 def test_batches(corpus: Corpus, count: int) -> list[Batch]:

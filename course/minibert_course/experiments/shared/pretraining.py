@@ -6,23 +6,18 @@ from typing import Any
 from torch import nn
 
 from minibert.objectives import Batch, Losses
-from minibert.training import Pretraining, parameter_groups, train, trapezoid
+from minibert.training import parameter_groups, train, trapezoid
 
+Batches = Callable[[int], Batch]  # by the number of the step
 Loss = Callable[[Any, Batch], Losses]
 
 
 def pretrain(
-    model: nn.Module,
-    text: Pretraining,
-    *,
-    rate: float,
-    steps: int,
-    muon: bool = False,
-    loss: Loss | None = None,
+    model: nn.Module, batch: Batches, loss: Loss, *, rate: float, steps: int, muon: bool = False
 ) -> None:
     """As `minibert pretrain` trains, with nothing shown or saved."""
     groups = parameter_groups(model, rate, muon=muon)
-    for _ in train(model, groups, trapezoid, text.batch, loss or text.loss, steps=steps):
+    for _ in train(model, groups, trapezoid, batch, loss, steps=steps):
         pass
 
 

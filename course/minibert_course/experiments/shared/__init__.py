@@ -1,0 +1,1 @@
+"""The models, loops and scores that several sweeps share, and that nothing else uses."""

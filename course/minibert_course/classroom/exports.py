@@ -10,7 +10,7 @@ from minibert_course.classroom.folder import CONFIG, Classroom
 from minibert_course.classroom.marks import StudentMark, UnitMarks
 from minibert_course.classroom.plan import FILE
 from minibert_course.classroom.students import Person, Students
-from minibert_course.classroom.tables import number, write_csv
+from minibert_course.classroom.tables import figure, number, write_csv
 from minibert_course.common.syllabus import Work
 
 LOG_WEIGHT = 0.25  # beside an assignment's 1, unless the class sets weights
@@ -157,7 +157,3 @@ def change_notes(student: Person, old: str, new: str) -> list[str]:
 
 def scaling_notes(unit: str, ours: float, theirs: float) -> list[str]:
     return [f"{unit} was scaled from {ours:g} points to {theirs:g}."] * (ours != theirs)
-
-
-def figure(value: float) -> str:
-    return f"{round(value, 2):g}"

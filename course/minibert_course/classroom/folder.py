@@ -129,6 +129,9 @@ class Classroom:
     def notebook(self, step: str, unit: str, student: str = "") -> Path:
         return self.folder(step, unit, student) / f"{unit}.ipynb"
 
+    def release_zip(self, unit: str) -> Path:
+        return self.root / "post" / f"{unit}.zip"
+
     def released(self) -> list[str]:
         """By the gradebook, so that a unit whose files are lost cannot drop out of a total."""
         names = [it.name for it in self.gradebook.assignments if it.notebooks]
@@ -142,11 +145,8 @@ class Classroom:
         return [name for name in self.released() if not self.plan.drops(name)]
 
     def _posted(self, unit: str) -> bool:
-        marks = (
-            self.folder("release", unit) / pinned_checks.RELEASED,
-            self.root / "post" / f"{unit}.zip",
-        )
-        return any(path.is_file() for path in marks)
+        graded = self.folder("release", unit) / pinned_checks.RELEASED
+        return graded.is_file() or self.release_zip(unit).is_file()
 
     def require_released(self, unit: str) -> None:
         remedy = f'Run: minibert class release "{self.root}" {unit}'

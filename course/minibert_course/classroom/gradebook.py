@@ -40,7 +40,7 @@ class AtomicGradebook(Gradebook):
             if any(is_kind(cell) for is_kind in (is_grade, is_solution, is_task, is_locked))
         }
         graded, answers, tasks = (
-            [name for name, cell in cells.items() if is_kind(cell)]
+            {name for name, cell in cells.items() if is_kind(cell)}
             for is_kind in (is_grade, is_solution, is_task)
         )
         assignment = self.update_or_create_assignment(unit)
@@ -52,9 +52,7 @@ class AtomicGradebook(Gradebook):
         if assignment.submissions:
             old = self.find_notebook(unit, unit)
             before = old.grade_cells, old.solution_cells, old.task_cells
-            if [{it.name for it in kind} for kind in before] != [
-                *map(set, (graded, answers, tasks))
-            ]:
+            if [{it.name for it in kind} for kind in before] != [graded, answers, tasks]:
                 raise MinibertError(
                     f"{unit} was not released. Once grading has begun, no graded cell can be "
                     "added, removed or renamed. To drop an exercise, set its points to 0."
@@ -79,7 +77,7 @@ class AtomicGradebook(Gradebook):
 
     def grades_in(self, unit: str) -> dict[str, dict[str, Any]]:
         """By student and grade id, in one query: nbgrader's objects would each make their own."""
-        names = {it.id: it.name for it in self._cells(unit)}
+        names = {it.id: it.name for it in self.scored_cells(unit)}
         marks = [Grade.auto_score, Grade.manual_score, Grade.needs_manual_grade]
         marks.append(Grade.score.label("score"))
         found: defaultdict[str, dict[str, Any]] = defaultdict(dict)
@@ -90,7 +88,7 @@ class AtomicGradebook(Gradebook):
     def comments_in(self, unit: str) -> dict[tuple[str, str], str]:
         """By student and grade id."""
         names = {it.id: it.name for it in self.find_notebook(unit, unit).solution_cells}
-        names |= {it.id: it.name for it in self._cells(unit)}
+        names |= {it.id: it.name for it in self.scored_cells(unit)}
         rows = self._rows(Comment, names, Comment.manual_comment, only=Comment.manual_comment != "")
         return {(student, names[cell]): text for student, cell, _, text in rows}
 
@@ -99,7 +97,7 @@ class AtomicGradebook(Gradebook):
         known = inspect(self.connection).has_table(MARKERS.name)
         return dict(self.db.execute(MARKERS.select()).all()) if known else {}
 
-    def _cells(self, unit: str) -> list[Any]:
+    def scored_cells(self, unit: str) -> list[Any]:
         notebook = self.find_notebook(unit, unit)
         return [*notebook.grade_cells, *notebook.task_cells]
 

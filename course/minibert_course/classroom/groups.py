@@ -10,24 +10,19 @@ from pathlib import Path
 
 from minibert.data.tables import fold
 from minibert.errors import MinibertError
+from minibert_course.classroom import roster
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.records import UnitRecord
 from minibert_course.classroom.results import handed_in
-from minibert_course.classroom.roster import (
-    header_with,
-    person_columns,
-    persons_in,
-    student_of,
-    within_columns,
-)
 from minibert_course.classroom.students import Students
-from minibert_course.classroom.tables import read_table
 
 NO_GROUPS = "Import a roster with a Group column, or give such a table to `minibert class groups`."
 
 
 class Groups:
-    def __init__(self, classroom: Classroom, unit: str, record: UnitRecord) -> None:
+    def __init__(self, classroom: Classroom, unit: str, record: UnitRecord | None = None) -> None:
+        """As they are in `record`, or else in the unit's stored one."""
+        record = record or UnitRecord.of(classroom, unit)
         self.names, self._members = record.groups, defaultdict[str, list[str]](list)
         for student, group in sorted(record.groups.items()):
             self._members[fold(group)].append(student)
@@ -39,14 +34,14 @@ class Groups:
     def with_student(self, student: str) -> list[str]:
         return self.members(self.names[student]) if student in self.names else [student]
 
-    def senders(self, student: str) -> list[str]:
+    def submitters(self, student: str) -> list[str]:
         """Those in the student's group under whose name there is work."""
         return [name for name in self.with_student(student) if self.has_work(name)]
 
-    def sender(self, student: str) -> str:
+    def submitter(self, student: str) -> str:
         """Whose work counts for the student. It is their own, unless just one other has any."""
-        senders = self.senders(student)
-        return senders[0] if len(senders) == 1 else student
+        submitters = self.submitters(student)
+        return submitters[0] if len(submitters) == 1 else student
 
 
 def of_roster(people: Students) -> dict[str, str]:
@@ -74,14 +69,14 @@ def described(groups: Mapping[str, str], people: Students) -> list[str]:
 
 
 def _read(path: Path, people: Students) -> dict[str, str]:
-    known = header_with("id", "login", "email", "name", "last")
-    table = read_table(path, known, needs="an ID, Email or Name column")
-    if "group" not in (columns := within_columns(table)):
+    table = roster.read_students(path)
+    if "group" not in (columns := roster.within_columns(table)):
         raise MinibertError(f"{path} needs a column called Group.")
-    table.tell(**person_columns(table), group=columns["group"])
+    table.tell(**roster.person_columns(table), group=columns["group"])
     groups: dict[str, str] = {}
-    for row, person in persons_in(table).items():
-        student, group = student_of(person, people, f"{path}, row {row}"), person.within["group"]
+    for row, person in roster.persons_in(table).items():
+        student = roster.student_of(person, people, f"{path}, row {row}")
+        group = person.within["group"]
         if group and fold(groups.setdefault(student.id, group)) != fold(group):
             raise MinibertError(f"{path}, row {row}: {student} is in two groups. Delete one row.")
     return groups

@@ -17,6 +17,9 @@ from minibert_course.classroom.results import Result, fingerprint, handed_in, ti
 from minibert_course.classroom.students import Person, Students
 
 SEVERAL = "Several members of the group have work of their own in submitted/."
+# A stub that is only commented on, or half done, still raises as it came. A class's pinned checks,
+# and its stored results, tell that in words alone. Reports count by it, and no mark does.
+BLANK_DIAGNOSES = (NO_ANSWER, "Not attempted", "NotImplementedError")
 
 
 class Line(NamedTuple):
@@ -45,7 +48,7 @@ class StudentMark:
     extended: bool = False
     penalty: float = 0
     group: str = ""
-    sender: str = ""  # the student under whose name the work is
+    submitter: str = ""  # the student under whose name the work is
     adjustment: tuple[float, str] = (0, "")  # points, and why
     total: float | None = None
     holds: list[str] = field(default_factory=list)
@@ -88,7 +91,7 @@ class UnitMarks:
         """Put times, extensions and penalties in the gradebook, where nbgrader's tools look."""
         self._saved.duedate = self._due
         for name, mark in self.by_student.items():
-            if mark.lines and mark.sender == name:
+            if mark.lines and mark.submitter == name:
                 submission = self._submissions[name]
                 submission.timestamp = mark.handed_in_at
                 if mark.deadline and self._due:
@@ -103,34 +106,38 @@ class UnitMarks:
                 students[hold].append(mark.student)
         return students
 
+    def attempts(self) -> list[StudentMark]:
+        """One mark for each graded submission, so that a group's counts once."""
+        return list({it.submitter: it for it in self.by_student.values() if it.lines}.values())
+
     def _mark_of(self, student: Person) -> StudentMark:
-        unit, record, sender = self.assignment.name, self._record, self._groups.sender(student.id)
-        submitted = self.classroom.folder("submitted", unit, sender)
-        autograded = self.classroom.folder("autograded", unit, sender)
+        record, submitter = self._record, self._groups.submitter(student.id)
+        submitted = self.assignment.submitted(submitter)
+        autograded = self.classroom.folder("autograded", self.assignment.name, submitter)
         own = self._submissions.get(student.id)
         deadline = record.deadline(student.id, self._due, own and own.extension)
         mark = StudentMark(student, record.arrivals.get(student.id, Arrival()), "not graded")
         mark.deadline, mark.extended = deadline, deadline != self._due
-        mark.group, mark.sender = record.groups.get(student.id, ""), sender
+        mark.group, mark.submitter = record.groups.get(student.id, ""), submitter
         mark.adjustment = record.adjustments.get(student.id, mark.adjustment)
-        result, senders = Result.read(autograded), self._groups.senders(student.id)
+        result, submitters = Result.read(autograded), self._groups.submitters(student.id)
         if student.id in record.excused:
             mark.status = "excused"
-        elif sender not in senders:
-            if senders:
+        elif submitter not in submitters:
+            if submitters:
                 mark.holds.append(f"{SEVERAL} Delete all but one, or part the group.")
             elif autograded.exists():
                 mark.holds.append(f"The work is gone. Put it back, or delete {autograded}.")
             else:
                 self._absent(mark, deadline)
-        elif sender not in self._submissions or not (result or autograded.exists()):
+        elif submitter not in self._submissions or not (result or autograded.exists()):
             mark.holds.append("It has not been graded. Run `minibert class grade`.")
         elif result and result.fingerprint != fingerprint(self.assignment, submitted):
             mark.holds.append("The work or its tests changed. Run `minibert class grade`.")
         else:
             mark.result = result or Result(status="graded")
             mark.status = mark.result.status
-            mark.notes += [f"{SEVERAL} This is the mark of their own."] * (len(senders) > 1)
+            mark.notes += [f"{SEVERAL} This is the mark of their own."] * (len(submitters) > 1)
             if not result:
                 mark.notes.append("nbgrader's own autograde gave this mark, with no repairs.")
             self._add_lines(mark)
@@ -158,11 +165,11 @@ class UnitMarks:
             mark.total = mark.so_far
 
     def _add_lines(self, mark: StudentMark) -> None:
-        result, grades = mark.result, self._grades[mark.sender]
+        result, grades = mark.result, self._grades[mark.submitter]
         comments: list[str] = []  # one on an answer belongs to the test below it
         waiting = defaultdict(list)
         for name in self._cells:
-            if written := self._comments.get((mark.sender, name)):
+            if written := self._comments.get((mark.submitter, name)):
                 comments.append(written)
             if (grade := grades.get(name)) is None:
                 continue
@@ -172,8 +179,7 @@ class UnitMarks:
                 continue
             empty = not verdict and name not in self.assignment.tests and grade.auto_score == 0
             diagnosis = NO_ANSWER if empty and points else (verdict and verdict.failure) or ""
-            # A stub that is only commented on, or half done, still raises as it came.
-            blank = diagnosis.startswith((NO_ANSWER, "Not attempted", "NotImplementedError"))
+            blank = diagnosis.startswith(BLANK_DIAGNOSES)
             score = None if grade.needs_manual_grade and points else grade.score
             exercise, comment = exercise_name(name), "\n\n".join(comments)
             marker = self.classroom.gradebook.markers.get(grade.id, "") if by_hand else ""

@@ -92,8 +92,14 @@ def persons_in(table: Table) -> dict[int, Person]:
     return persons
 
 
+def read_students(path: Path) -> Table:
+    """A table other than the roster, in which a name is enough to tell a student by."""
+    known = header_with("id", "login", "email", "name", "last")
+    return read_table(path, known, needs="an ID, Email or Name column")
+
+
 def student_of(person: Person, people: Students, where: str) -> Person:
-    """The one student whom a row of some other table means."""
+    """The one student whom a row of such a table means."""
     clue = person if person.keys else replace(person, keys={"any": person.name})  # it may be an id
     if len(found := people.candidates(clue)) != 1:
         who = person.name or next(iter(person.keys.values()))

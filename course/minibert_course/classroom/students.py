@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 from nbgrader.api import Student
@@ -14,13 +13,6 @@ from minibert.errors import MinibertError
 from minibert_course.classroom.folder import Classroom, load, store
 
 NOT_IN_A_FILE_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$')
-STUDENT_COLUMNS = (
-    Student.id,
-    Student.first_name,
-    Student.last_name,
-    Student.email,
-    Student.lms_user_id,
-)
 Key = TypeVar("Key")
 
 
@@ -63,14 +55,19 @@ class Students:
     def __init__(self, classroom: Classroom) -> None:
         """Those in the gradebook, and those whose work was put in submitted/ by hand."""
         self.classroom = classroom
+        self._file = classroom.root / "records" / "roster.json"
+        self._removals = classroom.root / "records" / "removed.json"
         stored = load(self._file)
         self.keys, self._within = stored.get("students", {}), stored.get("within", {})
         self.removed: set[str] = set(load(self._removals).get("students", []))
         self.everyone: dict[str, Person] = {}
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
         self._by_name: defaultdict[str, set[str]] = defaultdict(set)
-        self.in_gradebook = {s.id: s for s in classroom.gradebook.db.query(*STUDENT_COLUMNS)}
         self._by_surname: defaultdict[str, set[str]] = defaultdict(set)
+        query = classroom.gradebook.db.query(
+            Student.id, Student.first_name, Student.last_name, Student.email, Student.lms_user_id
+        )
+        self.in_gradebook = {s.id: s for s in query}
         for s in self.in_gradebook.values():
             keys = self.keys.get(s.id, {}) | {"email": s.email, "canvas": s.lms_user_id}
             keys = {kind: key for kind, key in keys.items() if key}
@@ -178,14 +175,6 @@ class Students:
         if not found:
             raise MinibertError(f"There is no student {text!r}. Give an id, an email or a name.")
         return found[0]
-
-    @property
-    def _file(self) -> Path:
-        return self.classroom.root / "records" / "roster.json"
-
-    @property
-    def _removals(self) -> Path:
-        return self.classroom.root / "records" / "removed.json"
 
 
 def named(full_name: str, **keys: str) -> Person:

@@ -53,6 +53,10 @@ def number(text: str) -> float | None:
     return float(f"{digits}.{parts[2] or 0}") if parts and digits else None
 
 
+def figure(value: float) -> str:
+    return f"{round(value, 2):g}"
+
+
 def read_table(path: Path, known: Known, *, needs: str) -> Table:
     require_file(path, LARGEST_MB)
     header, *rows = islice(table_rows(path, known, needs=needs), MOST_ROWS + 2)

@@ -11,7 +11,6 @@ from minibert.utils.text import printable
 
 if TYPE_CHECKING:
     from minibert_course.classroom.folder import Classroom
-    from minibert_course.classroom.marks import UnitMarks
 
 UnitName = Annotated[
     str, Argument(metavar="UNIT", help="A name or number: 04_attention, 04, or for its log 04_log.")
@@ -35,13 +34,6 @@ def opened(root: Path, **only: str | None) -> "Iterator[Classroom]":
     with folder.opened(root) as classroom:
         classroom.only = {kind: name for kind, name in only.items() if name}
         yield classroom
-
-
-def marks_in(classroom: "Classroom", unit: str) -> "UnitMarks":
-    from minibert_course.classroom.assignment import Assignment
-    from minibert_course.classroom.marks import UnitMarks
-
-    return UnitMarks(Assignment(classroom, classroom.find(unit).name))
 
 
 def tell(lines: Iterable[str]) -> None:

@@ -3,26 +3,15 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from minibert.cli import AsJson, new_app
 from minibert.errors import MinibertError
 from minibert_course.cli import class_people, class_results
-from minibert_course.cli.class_arguments import (
-    Folder,
-    Unconfined,
-    UnitName,
-    Zone,
-    marks_in,
-    opened,
-    tell,
-)
+from minibert_course.cli.class_arguments import Folder, Unconfined, UnitName, Zone, opened, tell
 from minibert_course.common.syllabus import LOG
-
-if TYPE_CHECKING:
-    pass
 
 app = new_app("For instructors: run a class with nbgrader.")
 
@@ -191,7 +180,6 @@ def grade(
             unconfined=unconfined,
             accept_timeouts=accept_timeouts,
         )
-        marks_in(classroom, unit).save_penalties()
     print(json.dumps([asdict(mark) for mark in marks]) if as_json else "\n".join(map(str, marks)))
 
 

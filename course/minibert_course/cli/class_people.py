@@ -1,14 +1,11 @@
 """`minibert class`: the students, their groups, and exceptions for one of them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from minibert_course.cli.class_arguments import Folder, Student, UnitName, Zone, opened, tell
-
-if TYPE_CHECKING:
-    pass
 
 app = Typer()
 
@@ -84,9 +81,8 @@ def adjust(
     from minibert_course.classroom import deadlines
 
     with opened(folder) as classroom:
-        person = deadlines.adjust(
-            classroom, name := classroom.find(unit).name, student, points, why
-        )
+        name = classroom.find(unit).name
+        person = deadlines.adjust(classroom, name, student, points, why)
     tell([f"The mark of {person} in {name} is adjusted by {points:+g} points."])
 
 

@@ -15,13 +15,13 @@ from minibert_course.cli.class_arguments import (
     Student,
     Unconfined,
     UnitName,
-    marks_in,
     opened,
     tell,
 )
 from minibert_course.common.syllabus import find_log
 
 if TYPE_CHECKING:
+    from minibert_course.classroom.folder import Classroom
     from minibert_course.classroom.marks import UnitMarks
 
 app = Typer()
@@ -112,7 +112,7 @@ def report(
     from minibert_course.classroom.reports.term import write_term_report
 
     with opened(folder, section=section, group=group) as classroom:
-        path = write_report(marks_in(classroom, unit)) if unit else write_term_report(classroom)
+        path = write_report(_marks_of(classroom, unit)) if unit else write_term_report(classroom)
     print(f"Open {path}")
 
 
@@ -147,7 +147,7 @@ def feedback(folder: Folder, unit: UnitName) -> None:
     from minibert_course.classroom.reports.feedback import write_feedback
 
     with opened(folder) as classroom:
-        unit_marks = marks_in(classroom, unit)
+        unit_marks = _marks_of(classroom, unit)
         _tell_holds(unit_marks)
         notes = write_feedback(unit_marks)
     tell(notes)
@@ -198,10 +198,8 @@ def export(
             raise MinibertError("No unit has been released, so there are no marks.")
         if (moodle or column) and len(names) > 1:
             raise MinibertError("--moodle and --column are for one assignment. Give its UNIT.")
-        marks, dropped = (
-            exports.marks_in(classroom, names),
-            filter(classroom.plan.drops, classroom.released()),
-        )
+        marks = exports.marks_in(classroom, names)
+        dropped = filter(classroom.plan.drops, classroom.released())
         tell(f"{name} is not in syllabus.toml, and was left out." for name in dropped if not unit)
         if canvas:
             notes = export_canvas(classroom, marks, out, canvas, column=column)
@@ -212,6 +210,13 @@ def export(
         for unit_marks in marks.values():
             _tell_holds(unit_marks)
         tell(notes)
+
+
+def _marks_of(classroom: "Classroom", unit: str) -> "UnitMarks":
+    from minibert_course.classroom.assignment import Assignment
+    from minibert_course.classroom.marks import UnitMarks
+
+    return UnitMarks(Assignment(classroom, classroom.find(unit).name))
 
 
 def _tell_holds(unit_marks: "UnitMarks") -> None:

@@ -23,7 +23,7 @@ class Delivery:
     student: Person  # under whose name it is kept
     files: Files = field(default_factory=list)
     at: datetime | None = None
-    by_sender: dict[str, Files] = field(default_factory=dict)
+    by_submitter: dict[str, Files] = field(default_factory=dict)
 
 
 class Intake:
@@ -40,16 +40,16 @@ class Intake:
         """What the members of a group send is kept together, and grading tells where it differs."""
         members = self.groups.with_student(student.id)
         first = next((name for name in members if name in self.deliveries), student.id)
-        keeper = self.groups.sender(student.id) if self.groups.senders(student.id) else first
+        keeper = self.groups.submitter(student.id) if self.groups.submitters(student.id) else first
         delivery = self.deliveries.setdefault(keeper, Delivery(self.people.everyone[keeper]))
         others = [
-            it for name, its in delivery.by_sender.items() if name != student.id for it in its
+            it for name, its in delivery.by_submitter.items() if name != student.id for it in its
         ]
         copies = {file.read() for _, file in others if file.size in {it.size for _, it in files}}
         if new := [it for it in files if not (copies and it[1].read() in copies)]:
             delivery.files += new
             delivery.at = max(filter(None, [at, delivery.at]), default=None)
-        delivery.by_sender.setdefault(student.id, []).extend(files)
+        delivery.by_submitter.setdefault(student.id, []).extend(files)
 
     def work_in_groups(self, groups: dict[str, str]) -> None:
         """Groups that the unit already has stay as they are."""
@@ -77,7 +77,7 @@ class Intake:
         self.people.save(new, roster=False)  # last, since formgrader waits from here on
         groups = Groups(self.classroom, self.unit, self.record)  # now with the new work
         for student in sorted(self.people.enrolled.values(), key=lambda person: person.id):
-            if not groups.senders(student.id) and student.id not in self.record.excused:
+            if not groups.submitters(student.id) and student.id not in self.record.excused:
                 self.notes.append(f"Missing: {student}.")
             elif self.record.arrivals.get(student.id, Arrival()).late:
                 self.notes.append(f"LATE by Canvas's flag: {student}.")
@@ -117,8 +117,8 @@ class Intake:
         if moment := delivery.at or (before if outcome == "replaced" else None):
             at = f"{moment:%Y-%m-%d %H:%M:%S.%f} UTC"
             self.changes.write(folder / TIMESTAMP, at.encode())
-        for sender, files in delivery.by_sender.items():
-            self._note_arrival(self.record.arrivals.setdefault(sender, Arrival()), files)
+        for submitter, files in delivery.by_submitter.items():
+            self._note_arrival(self.record.arrivals.setdefault(submitter, Arrival()), files)
         return outcome
 
     def _note_arrival(self, arrival: Arrival, files: Files) -> None:

@@ -6,16 +6,11 @@ from pathlib import Path
 
 from minibert.data.tables import fold
 from minibert.errors import MinibertError
+from minibert_course.classroom import roster
 from minibert_course.classroom.lms.moodle import Worksheet
-from minibert_course.classroom.roster import (
-    NO_VALUE,
-    header_with,
-    person_columns,
-    persons_in,
-    student_of,
-)
+from minibert_course.classroom.roster import NO_VALUE, person_columns
 from minibert_course.classroom.students import Students
-from minibert_course.classroom.tables import Table, read_table
+from minibert_course.classroom.tables import Table
 from minibert_course.classroom.times import SHORT_DATE, TIME_OF_DAY, orders_of, read_time
 from minibert_course.classroom.zones import zone_in
 
@@ -41,16 +36,15 @@ def by_student(
     path: Path, zone: str | None, order: str | None, people: Students
 ) -> dict[str, datetime]:
     """Of several rows for one student the latest counts, as their latest work does."""
-    known = header_with("id", "login", "email", "name", "last")
-    table = read_table(path, known, needs="an ID, Email or Name column")
+    table = roster.read_students(path)
     columns = _time_columns(table)
     stated = zone_in(" ".join(table.header[column] for column in columns))
     times = _times(table, columns, zone, order, stated=stated)
     table.tell(**person_columns(table), time=columns, zone=_zone_column(table))
     found: dict[str, datetime] = {}
-    for row, person in persons_in(table).items():
+    for row, person in roster.persons_in(table).items():
         if row in times:
-            student = student_of(person, people, f"{path}, row {row}").id
+            student = roster.student_of(person, people, f"{path}, row {row}").id
             found[student] = max(times[row], found.get(student, times[row]))
     return found
 

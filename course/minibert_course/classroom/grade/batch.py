@@ -23,7 +23,7 @@ from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.grade.saving import save
 from minibert_course.classroom.groups import Groups
-from minibert_course.classroom.records import UnitRecord
+from minibert_course.classroom.marks import UnitMarks
 from minibert_course.classroom.results import Result, fingerprint, handed_in
 from minibert_course.classroom.students import Students
 from minibert_course.logs.completeness import grade_log
@@ -65,9 +65,9 @@ def grade(
 ) -> list[Mark]:
     """Grade what has changed or was interrupted; or `student`, changed or not."""
     assignment, people = Assignment(classroom, unit), Students(classroom)
-    groups = Groups(classroom, unit, UnitRecord.of(classroom, unit))
+    groups = Groups(classroom, unit)
     asked = [people.find(student).id] if student else sorted(people.enrolled)
-    names = list(dict.fromkeys(map(groups.sender, asked)))  # a group's work is graded once
+    names = list(dict.fromkeys(map(groups.submitter, asked)))  # a group's work is graded once
     if not names:
         raise MinibertError("There is nothing to grade. Run `minibert class collect` first.")
     if assignment.differs_from_source():
@@ -75,7 +75,7 @@ def grade(
     in_gradebook = {it.student_id for it in classroom.gradebook.assignment_submissions(unit)}
     due = {}
     for name in names:
-        if handed_in(folder := classroom.folder("submitted", unit, name)):
+        if handed_in(folder := assignment.submitted(name)):
             old, current = _result(assignment, name) or Result(), fingerprint(assignment, folder)
             settled = old.fingerprint == current and old.status != "interrupted"
             if not settled or name not in in_gradebook or (student and not accept_timeouts):
@@ -99,7 +99,8 @@ def grade(
         _say(f"Accepted {len(slow)} timeout(s), with no points.")
     elif slow:
         _say(SLOW.format(count=len(slow)))
-    return [replace(_mark(assignment, groups.sender(name)), student=name) for name in asked]
+    UnitMarks(Assignment(classroom, unit)).save_penalties()
+    return [replace(_mark(assignment, groups.submitter(name)), student=name) for name in asked]
 
 
 def _decided(
@@ -165,16 +166,14 @@ def _awaiting_for_time(assignment: Assignment, students: list[str]) -> list[Any]
         gradebook.find_grade(test, unit, unit, student)
         for student in students
         for test in (_result(assignment, student) or Result()).slow
-        if handed_in(assignment.classroom.folder("submitted", unit, student))
+        if handed_in(assignment.submitted(student))
     ]
     return [grade for grade in grades if grade.needs_manual_grade and grade.manual_score is None]
 
 
 def _mark(assignment: Assignment, student: str) -> Mark:
     most, result = assignment.autograded_points, _result(assignment, student)
-    if not result or not handed_in(
-        assignment.classroom.folder("submitted", assignment.name, student)
-    ):
+    if not result or not handed_in(assignment.submitted(student)):
         return Mark(student, "absent", None, most, [], [])
     if result.problem:
         return Mark(student, result.status, None, most, [], [result.problem])

@@ -26,9 +26,7 @@ def markers_copy(
         cells.append(_note(f"{advice}\n\n{_as_text(result.problem)}"))
     elif is_project(rebuilt.released):
         try:
-            files = evidence.files_in(
-                assignment.classroom.folder("submitted", assignment.name, student)
-            )
+            files = evidence.files_in(assignment.submitted(student))
             pictures = evidence.pictures_among(files)
             listed = "".join(evidence.files_shown(files, pictures))
         except MinibertError as error:
@@ -47,11 +45,8 @@ def markers_copy(
         cells.append(_cell(piece, assignment.tests.get(name, piece.source), run, result, pictures))
         if name and piece.origin:
             cells[-1].metadata = deepcopy(piece.origin.metadata)
-        if (
-            piece.code
-            and outputs.get(piece.names.shape)
-            and (shown := outputs[piece.names.shape].pop(0))
-        ):
+        unshown = outputs.get(piece.names.shape) if piece.code else None
+        if unshown and (shown := unshown.pop(0)):
             cells.append(v4.new_markdown_cell(_block(shown)))
         if name in assignment.model_answers:
             model = assignment.model_answers[name]

@@ -8,7 +8,6 @@ from minibert_course.autograde.cells import outline
 from minibert_course.autograde.grading import Graded
 from minibert_course.autograde.recognition import digest, label
 from minibert_course.autograde.review_flags import only_slow
-from minibert_course.autograde.submission import SECRET, TIMESTAMP
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.grade.markers_copy import markers_copy
 from minibert_course.classroom.results import Result
@@ -25,9 +24,7 @@ def save(assignment: Assignment, student: str, outcome: Graded, fingerprint: str
     classroom.changes.write(
         classroom.notebook("autograded", unit, student), notebook_bytes(notebook)
     )
-    for name in (TIMESTAMP, SECRET):  # nbgrader's own feedback commands look for these here
-        if (original := classroom.folder("submitted", unit, student) / name).is_file():
-            classroom.changes.write(folder / name, original.read_bytes())
+    assignment.copy_stamps(student, folder)
 
     gradebook = classroom.gradebook
     gradebook.update_or_create_student(student)

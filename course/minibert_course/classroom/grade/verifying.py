@@ -19,7 +19,6 @@ from minibert_course.autograde.pinned_checks import HANDOUTS
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.grade.evidence import files_in
 from minibert_course.classroom.groups import Groups
-from minibert_course.classroom.records import UnitRecord
 from minibert_course.classroom.students import Students
 from minibert_course.common.archives import written_out
 
@@ -53,8 +52,7 @@ def verify(
     """One for each measure of each model that was handed in with a record."""
     classroom, unit = assignment.classroom, assignment.name
     student = Students(classroom).find(who)
-    sender = Groups(classroom, unit, UnitRecord.of(classroom, unit)).sender(student.id)
-    folder = classroom.folder("submitted", unit, sender)
+    folder = assignment.submitted(Groups(classroom, unit).submitter(student.id))
     files = {name: it.read() for name, it in files_in(folder).items()} if folder.is_dir() else {}
     models = [str(it.parent) for it in map(PurePosixPath, files) if it.name == "model.safetensors"]
     if not models:

@@ -5,20 +5,11 @@ from pathlib import Path
 
 from minibert.data.tables import fold
 from minibert.errors import MinibertError
-from minibert_course.classroom.exports import (
-    Marks,
-    change_notes,
-    figure,
-    mark_cell,
-    marked_there_alone,
-    scaling_notes,
-    students_of_rows,
-    summary,
-)
+from minibert_course.classroom import exports
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.roster import header_with, is_canvas, person_columns, persons_in
 from minibert_course.classroom.students import Students
-from minibert_course.classroom.tables import Table, number, read_table, write_csv
+from minibert_course.classroom.tables import Table, figure, number, read_table, write_csv
 from minibert_course.common.syllabus import LOG, Work
 
 # A name may end in a small number, as a team's does. A date is no id.
@@ -34,7 +25,7 @@ SAYS_LOG = re.compile(r"(?i)(?:reading[ _-]?)?(?<![a-z])log(?![a-z])")
 
 
 def export_canvas(
-    classroom: Classroom, marks: Marks, out: Path, gradebook: Path, *, column: str | None
+    classroom: Classroom, marks: exports.Marks, out: Path, gradebook: Path, *, column: str | None
 ) -> list[str]:
     """Canvas erases a grade that is sent blank, so a row that has a gap is left out."""
     needs = "the Student, ID and Section columns of Canvas's gradebook"
@@ -43,7 +34,7 @@ def export_canvas(
     if section is None or not is_canvas(table):
         raise MinibertError(f"{gradebook} lacks {needs}. In Canvas choose Grades > Export.")
     notes: list[str] = []
-    begun = [u for u, it in marks.items() if any(map(mark_cell, it.by_student.values()))]
+    begun = [u for u, it in marks.items() if any(map(exports.mark_cell, it.by_student.values()))]
     columns = {unit: _canvas_column(table, unit, column, notes) for unit in begun or marks}
     if len({*columns.values()} - {None}) < sum(c is not None for c in columns.values()):
         raise MinibertError(f"Two units fit one column of {gradebook}. Export one at a time.")
@@ -52,31 +43,32 @@ def export_canvas(
     for unit, c in columns.items():
         theirs = number(possible[c]) if possible and c is not None else None
         most[unit] = theirs or marks[unit].points
-        notes += scaling_notes(unit, marks[unit].points, most[unit])
+        notes += exports.scaling_notes(unit, marks[unit].points, most[unit])
     table.tell(**person_columns(table), marks=[c for c in columns.values() if c is not None])
     identity = range(section + 1)
     titles = [unit if c is None else table.header[c] for unit, c in columns.items()]
     rows = [[table.header[c] for c in identity] + titles]
     rows.append(["    Points Possible", *[""] * section, *map(figure, most.values())])
     ids = {row: table.rows[row][table.column("id") or 0] for row in table.rows}
-    matched = students_of_rows(classroom, marks, "canvas", persons_in(table), ids, notes)
+    matched = exports.students_of_rows(classroom, marks, "canvas", persons_in(table), ids, notes)
     for row, student in matched.items():
         cells = []
         for unit, c in columns.items():
             there = "" if c is None else table.rows[row][c].upper()
             mark = marks[unit].by_student[student.id]
-            cell = mark_cell(mark, most[unit] / (marks[unit].points or 1))
-            if there != cell and (there in ("EX", "N/A") or marked_there_alone(mark, there)):
+            cell = exports.mark_cell(mark, most[unit] / (marks[unit].points or 1))
+            stays = there in ("EX", "N/A") or exports.marked_there_alone(mark, there)
+            if stays and there != cell:
                 notes.append(f"{student}: Canvas has {there} for {unit}, and that stays.")
                 cell = "EX" if there == "EX" else ""
             cells.append(cell)
-            notes += change_notes(student, there, cell)
+            notes += exports.change_notes(student, there, cell)
         if all(cells):
             rows.append([table.rows[row][c] for c in identity] + cells)
         elif any(cells):
             notes.append(f"{student} lacks a mark, and was left out. Export one unit at a time.")
     write_csv(out, rows)
-    said = summary(len(rows) - 2, len(Students(classroom).enrolled), out)
+    said = exports.summary(len(rows) - 2, len(Students(classroom).enrolled), out)
     return [*notes, f"{said} Upload it in Grades > Import."]
 
 

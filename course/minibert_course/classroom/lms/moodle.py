@@ -9,19 +9,11 @@ from pathlib import Path
 
 from minibert.data.tables import fold
 from minibert.errors import MinibertError
-from minibert_course.classroom.exports import (
-    Marks,
-    change_notes,
-    figure,
-    marked_there_alone,
-    scaling_notes,
-    students_of_rows,
-    summary,
-)
+from minibert_course.classroom import exports
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.roster import person_columns, persons_in
 from minibert_course.classroom.students import Person, named
-from minibert_course.classroom.tables import Table, number, read_table, write_csv
+from minibert_course.classroom.tables import Table, figure, number, read_table, write_csv
 
 FILE_NAME = re.compile(
     r"(?:.*/)?(?P<prefix>(?P<name>[^/]*?)_(?P<id>\d+)_assignsubmission)_(?:file|onlinetext)"
@@ -96,18 +88,20 @@ def read_worksheet(path: Path) -> Worksheet:
 
 def _date_columns(header: list[str]) -> list[int]:
     """Last modified (submission) and Last modified (grade): the same words before a bracket."""
-    heads = [fold(cell.split("(")[0]) if cell.endswith(")") else "" for cell in header]
-    return [column for column, head in enumerate(heads) if head and heads.count(head) == 2]
+    stems = [fold(cell.split("(")[0]) if cell.endswith(")") else "" for cell in header]
+    return [column for column, stem in enumerate(stems) if stem and stems.count(stem) == 2]
 
 
-def export_moodle(classroom: Classroom, marks: Marks, out: Path, worksheet: Path) -> list[str]:
+def export_moodle(
+    classroom: Classroom, marks: exports.Marks, out: Path, worksheet: Path
+) -> list[str]:
     """The column of comments is left out, since Moodle erases a comment that is sent blank."""
     ((unit, unit_marks),) = marks.items()
     sheet = read_worksheet(worksheet)
     table, (grade, maximum) = sheet.table, sheet.grade_columns()
     most = number(table.values(maximum)[0]) or 0
     table.tell(participant=sheet.identifier, **person_columns(table), marks=grade, maximum=maximum)
-    notes = scaling_notes(unit, unit_marks.points, most)
+    notes = exports.scaling_notes(unit, unit_marks.points, most)
     ids = {row: sheet.participant(row) for row in table.rows}
     arrivals = [mark.arrival for mark in unit_marks.by_student.values()]
     collected = {arrival.lms_id for arrival in arrivals if arrival.lms == "moodle"} - {""}
@@ -116,13 +110,12 @@ def export_moodle(classroom: Classroom, marks: Marks, out: Path, worksheet: Path
     kept = [c for c in range(sheet.graded + 1) if c <= sheet.submitted or c == sheet.graded]
     kept = sorted({*kept, sheet.identifier, grade} - {table.column("Feedback comments")})
     rows, zeros = [[table.header[c] for c in kept]], []
-    for row, student in students_of_rows(
-        classroom, marks, "moodle", sheet.persons(), ids, notes
-    ).items():
+    matched = exports.students_of_rows(classroom, marks, "moodle", sheet.persons(), ids, notes)
+    for row, student in matched.items():
         mark = unit_marks.by_student[student.id]
         there, status = table.rows[row][grade], sheet.status(row)
         loses = mark.penalty or mark.status == "absent"
-        if marked_there_alone(mark, there):
+        if exports.marked_there_alone(mark, there):
             notes.append(f"{student}: Moodle has {there} for {unit}, and that stays.")
         elif mark.status == "absent" and table.rows[row][sheet.submitted].strip("-"):
             notes.append(f"{student} was left out: Moodle has work that was not collected.")
@@ -136,10 +129,10 @@ def export_moodle(classroom: Classroom, marks: Marks, out: Path, worksheet: Path
             if mark.total > unit_marks.points:
                 notes.append(f"{student} is over the maximum, and gets the maximum in Moodle.")
             score = figure(min(1, mark.total / (unit_marks.points or 1)) * most)
-            notes += change_notes(student, there, score)
+            notes += exports.change_notes(student, there, score)
             zeros += [str(student)] * (score == "0" and number(there) is None)
             rows.append([score if c == grade else table.rows[row][c] for c in kept])
     write_csv(out, rows)
     notes += [ZEROS.format(", ".join(zeros))] * bool(zeros)
-    said = summary(len(rows) - 1, len(unit_marks.by_student), out, unsure=len(zeros))
+    said = exports.summary(len(rows) - 1, len(unit_marks.by_student), out, unsure=len(zeros))
     return [*notes, f"{said} {ORDER.format(worksheet)}"]

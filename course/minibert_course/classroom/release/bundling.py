@@ -35,9 +35,8 @@ def write_bundle(classroom: Classroom, out: Path) -> list[str]:
     lessons = _own_lessons(classroom.root / "lessons")
     contents = course_with(releases, lessons=lessons, planned=schedule_of(classroom))
     for name, content in contents.items():
-        marker = name.startswith((f"{TOP}/assignments/", f"{TOP}/lessons/")) and MARKER.search(
-            content
-        )
+        is_material = name.startswith((f"{TOP}/assignments/", f"{TOP}/lessons/"))
+        marker = is_material and MARKER.search(content)
         if marker or holds_seed(content, classroom):
             leak = f"has the marker {marker[0].decode()}" if marker else "holds the class's seed"
             raise MinibertError(

@@ -27,13 +27,12 @@ from minibert_course.autograde.student_version import (
     worked_version,
 )
 from minibert_course.classroom import times
-from minibert_course.classroom.assignment import Assignment
+from minibert_course.classroom.assignment import Assignment, notebooks_in, read_source
 from minibert_course.classroom.deadlines import last_deadline
 from minibert_course.classroom.folder import Classroom, reason
 from minibert_course.classroom.plan import FILE
 from minibert_course.classroom.records import RESERVED
 from minibert_course.classroom.release.scheduling import schedule_of, write_calendar
-from minibert_course.classroom.source import notebooks_in, read_source
 from minibert_course.common import schedule
 from minibert_course.common.archives import entries, is_litter, written_out, zipped
 from minibert_course.common.files import notebook_bytes, read_notebook
@@ -92,9 +91,8 @@ def release(
     for name, content in files.items():
         changes.write(folder / name, content)
     manifest = json.dumps({"format": releases.FORMAT, "unit": unit.name}).encode()
-    changes.write(
-        post := _post(classroom, unit.name), zipped({releases.MANIFEST: manifest} | files)
-    )
+    post = classroom.release_zip(unit.name)
+    changes.write(post, zipped({releases.MANIFEST: manifest} | files))
     return post
 
 
@@ -129,7 +127,7 @@ def _set_aside_checks(classroom: Classroom, unit: Work) -> None:
 
 def as_posted(classroom: Classroom, unit: str) -> dict[str, bytes]:
     """From the zip that `release` wrote, since notebooks in release/ get opened and typed in."""
-    post, problem = _post(classroom, unit), "is missing, or is not the latest release"
+    post, problem = classroom.release_zip(unit), "is missing, or is not the latest release"
     graded = classroom.folder("release", unit) / pinned_checks.RELEASED
     if post.is_file() and graded.is_file():
         _, files = releases.unpack({file.name: file for file in entries(post)}, post)
@@ -190,10 +188,6 @@ def write_solutions(classroom: Classroom, work: Work, *, force: bool) -> Path:
     worked = worked_version(read_source(classroom.folder("source", unit)))
     classroom.changes.write(path, notebook_bytes(worked))
     return path
-
-
-def _post(classroom: Classroom, unit: str) -> Path:
-    return classroom.root / "post" / f"{unit}.zip"
 
 
 def _files_going_out(

@@ -29,16 +29,17 @@ Said = list[tuple[str, str]]  # a student's id, and their words
 class Logs:
     readings: dict[str, ParsedLog]  # by student
     people: dict[str, Person]
+    enrolled: dict[str, Person]
     names: bool
     left_out: list[str] = field(default_factory=list)  # why, for each log that could not be read
 
     @classmethod
     def collected(cls, assignment: Assignment, *, names: bool) -> "Logs":
         """Graded or not. `people` is everyone: a log may name a student of another section."""
-        classroom, people = assignment.classroom, Students(assignment.classroom)
-        logs = cls({}, people.everyone, names)
-        for student, person in sorted(people.enrolled.items()):
-            if handed_in(classroom.folder("submitted", assignment.name, student)):
+        people = Students(assignment.classroom)
+        logs = cls({}, people.everyone, people.enrolled, names)
+        for student, person in sorted(logs.enrolled.items()):
+            if handed_in(assignment.submitted(student)):
                 try:
                     logs.readings[student] = reading_of(assignment.submission_of(student))
                 except (MinibertError, OSError) as error:

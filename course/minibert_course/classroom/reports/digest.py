@@ -6,7 +6,6 @@ from statistics import median
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.reports.class_logs import LONGEST_QUOTE, Logs, Said, by_topic
-from minibert_course.classroom.students import Students
 from minibert_course.common.pages import Cell, PageSection, page
 from minibert_course.common.syllabus import LOG, Work
 from minibert_course.logs.cards import PredictionPrompt
@@ -20,11 +19,11 @@ MOST_ROWS = 10  # in one table; the rest are gathered under it
 
 def write_digest(classroom: Classroom, work: Work, *, names: bool) -> list[str]:
     """Returns what to tell the instructor."""
-    assignment, people = Assignment(classroom, work.name), Students(classroom).enrolled
+    assignment = Assignment(classroom, work.name)
     logs = Logs.collected(assignment, names=names)
     log, unit, left_out = log_of(assignment.released), work.name.removesuffix(LOG), logs.left_out
     assert log  # or none could have been read
-    lead = f"{len(logs.readings)} of {len(people)} students' logs on "
+    lead = f"{len(logs.readings)} of {len(logs.enrolled)} students' logs on "
     lead += " and ".join(card.title for card in log.cards)
     lead += f"; {len(left_out)} more could not be read" * bool(left_out)
     lead += ". Names are shown: keep this page private." if names else ". Names are hidden."
@@ -108,16 +107,14 @@ def _gaps(logs: Logs) -> PageSection:
         (p.title, s, "") for s, r in readings for p in r.prompts if not r.answered(p.id)
     )
     marks = [reading.mark for _, reading in readings if reading.mark is not None]
-    verdict = (
-        [f"{len(marks)} gave the paper a mark: median {median(marks):g} ({_range(marks)})."]
-        if marks
-        else []
-    )
+    given = []
+    if marks:
+        given = [f"{len(marks)} gave the paper a mark: median {median(marks):g} ({_range(marks)})."]
     rows: list[list[Cell]] = [
         [title, logs.share(said), *[logs.quotes(said)] * logs.names] for title, said in blank
     ]
     columns = ["Prompt", "Students", *["Who"] * logs.names]
-    return PageSection("Prompts left unanswered", paragraphs=verdict, columns=columns, rows=rows)
+    return PageSection("Prompts left unanswered", paragraphs=given, columns=columns, rows=rows)
 
 
 def _range(values: list[float]) -> str:

@@ -11,7 +11,6 @@ from minibert.errors import MinibertError
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.reports.class_logs import Logs
-from minibert_course.classroom.students import Students
 from minibert_course.common.pages import Cell, PageSection, page
 from minibert_course.common.syllabus import LOG, Work
 
@@ -24,30 +23,20 @@ LEAD = (
 
 def write_discussion(classroom: Classroom, work: Work) -> list[str]:
     """Returns what to tell the instructor."""
-    logs, people = (
-        Logs.collected(Assignment(classroom, work.name), names=False),
-        Students(classroom).enrolled,
-    )
+    logs = Logs.collected(Assignment(classroom, work.name), names=False)
     if not (questions := logs.questions()):
         raise MinibertError(f"The logs of {work.name} have no open question.")
     askers = [{student for student, _ in said} for _, said in questions]
-    answerers = _shared_out(
-        askers, people, random.Random(f"{classroom.settings['seed']} {work.name}")
-    )
+    people, rng = logs.enrolled, random.Random(f"{classroom.settings['seed']} {work.name}")
+    answerers = _shared_out(askers, people, rng)
     namesakes = Counter(person.name for person in people.values())
     shown = {
         id: it.name if it.name and namesakes[it.name] == 1 else str(it) for id, it in people.items()
     }
-    rows: list[list[Cell]] = [
-        [
-            str(number),
-            logs.quotes(said),
-            "\n".join(sorted(shown[it] for it in theirs)) or "everyone",
-        ]
-        for number, ((_, said), theirs) in enumerate(
-            zip(questions, answerers, strict=True), start=1
-        )
-    ]
+    rows: list[list[Cell]] = []
+    for (_, said), theirs in zip(questions, answerers, strict=True):
+        names = "\n".join(sorted(shown[it] for it in theirs))
+        rows.append([str(len(rows) + 1), logs.quotes(said), names or "everyone"])
     unit = work.name.removesuffix(LOG)
     path = classroom.report_path(f"{unit}_discussion", "post")
     table = PageSection(columns=["No.", "Question", "To be answered by"], rows=rows)

@@ -21,17 +21,14 @@ Shares = dict[str, list[float]]  # by marker, on one question
 
 def markers_compared(units: Iterable[UnitMarks]) -> list[PageSection]:
     """Nothing, unless several people have marked."""
-    given, autograded = (
-        defaultdict[tuple[str, str], Shares](lambda: defaultdict(list)) for _ in range(2)
-    )
+    given: dict[tuple[str, str], Shares] = defaultdict(lambda: defaultdict(list))
+    autograded: dict[tuple[str, str], Shares] = defaultdict(lambda: defaultdict(list))
     for unit in units:
         tests = {exercise_name(name) for name in unit.assignment.autograded}
-        for mark in {it.sender: it for it in unit.by_student.values() if it.lines}.values():
-            if marked := [
-                it for it in mark.lines if it.marker and it.points and it.exercise not in tests
-            ]:
-                earned = sum(it.score or 0 for it in mark.lines if it.exercise in tests)
-            for line in (line for line in marked if line.score is not None):
+        for mark in unit.attempts():
+            earned = sum(it.score or 0 for it in mark.lines if it.exercise in tests)
+            written = [it for it in mark.lines if it.points and it.exercise not in tests]
+            for line in (line for line in written if line.marker and line.score is not None):
                 question = unit.assignment.name, line.exercise
                 given[question][line.marker].append((line.score or 0) / line.points)
                 if most := unit.assignment.autograded_points:
@@ -68,8 +65,6 @@ def _gap(marker: str, questions: Iterable[Shares]) -> str:
             freedom += len(own) + len(others) - 2
     if not freedom:
         return "too few in common"
-    gap, reach = (
-        100 * total / weights,
-        100 * stdtrit(freedom, 0.975) * sqrt(squares / freedom / weights),
-    )
+    gap = 100 * total / weights
+    reach = 100 * stdtrit(freedom, 0.975) * sqrt(squares / freedom / weights)
     return f"{gap:+.0f} ({gap - reach:+.0f} to {gap + reach:+.0f})"

@@ -12,6 +12,7 @@ from minibert_course.autograde.recognition import digest, label, role
 from minibert_course.classroom.assignment import Assignment
 from minibert_course.classroom.marks import Line, StudentMark, UnitMarks
 from minibert_course.classroom.reports.markers import markers_compared
+from minibert_course.classroom.tables import figure
 from minibert_course.common.files import course_file, read_notebook
 from minibert_course.common.pages import Bar, Cell, PageSection, Quotes, page
 from minibert_course.common.syllabus import Work
@@ -26,7 +27,7 @@ def write_report(unit_marks: UnitMarks) -> Path:
     statuses = Counter(mark.status for mark in everyone)
     lead = f"{len(everyone)} students: " + ", ".join(f"{n} {s}" for s, n in statuses.most_common())
     if totals := [s.total for s in everyone if s.total is not None and s.lines]:
-        lead += f". {len(totals)} final mark(s), with a median of {round(median(totals), 2):g}"
+        lead += f". {len(totals)} final mark(s), with a median of {figure(median(totals))}"
         lead += f" of {unit_marks.points:g}"
     sections = [_scores(everyone), _diagnoses(everyone), _attention(everyone)]
     if not unit_marks.assignment.is_log:

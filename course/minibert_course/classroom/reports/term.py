@@ -11,11 +11,12 @@ from minibert.errors import MinibertError
 from minibert_course.autograde.grading import exercise_name
 from minibert_course.autograde.recognition import label, role
 from minibert_course.classroom import times
-from minibert_course.classroom.exports import Marks, figure, marks_in, term_total, weights_of
+from minibert_course.classroom.exports import Marks, marks_in, term_total, weights_of
 from minibert_course.classroom.folder import Classroom
 from minibert_course.classroom.marks import StudentMark, UnitMarks
 from minibert_course.classroom.reports.markers import markers_compared
 from minibert_course.classroom.reports.report import LOW, shortened, without_numbers
+from minibert_course.classroom.tables import figure
 from minibert_course.common.pages import Bar, Cell, PageSection, Quotes, Score, page
 from minibert_course.common.syllabus import units
 
@@ -130,23 +131,16 @@ def _missed(marks: Marks) -> Iterator[PageSection]:
         for idea in exercise.ideas:
             by_idea[idea].append(exercise)
     ranked = sorted(by_idea.items(), key=lambda it: -sum(each.misses for each in it[1]))
-    rows: list[list[Cell]] = [
-        [
-            idea,
-            Bar(sum(it.misses for it in its), sum(it.attempts for it in its)),
-            ", ".join(it.exercise for it in its),
-        ]
-        for idea, its in ranked
-        if len(its) > 1
-    ]
+    rows: list[list[Cell]] = []
+    for idea, its in ranked:
+        if len(its) > 1 and len(rows) < MOST_ROWS:
+            short = Bar(sum(it.misses for it in its), sum(it.attempts for it in its))
+            rows.append([idea, short, ", ".join(it.exercise for it in its)])
     about = "The syllabus's ideas that several exercises name in their tasks, where in each "
     about += f"{OFTEN:.0%} of the attempts or more earned under half of the points."
     columns = ["Idea", "Attempts that fell short", "Exercises"]
     yield PageSection(
-        "Ideas that the class keeps missing",
-        paragraphs=[about],
-        columns=columns,
-        rows=rows[:MOST_ROWS],
+        "Ideas that the class keeps missing", paragraphs=[about], columns=columns, rows=rows
     )
     rows = [
         [it.exercise, Bar(it.misses, it.attempts), it.diagnosis] for it in exercises[:MOST_ROWS]
@@ -158,7 +152,7 @@ def _missed(marks: Marks) -> Iterator[PageSection]:
 def _misses(unit: UnitMarks) -> Iterator[Missed]:
     """A group's attempt counts once, and a blank is none."""
     attempts, failures = Counter[str](), defaultdict(list)
-    for mark in {it.sender: it for it in unit.by_student.values() if it.lines}.values():
+    for mark in unit.attempts():
         for line in (it for it in mark.lines if it.score is not None and not it.blank):
             attempts[line.exercise] += 1
             if (line.score or 0) < LOW * line.points:
@@ -168,16 +162,13 @@ def _misses(unit: UnitMarks) -> Iterator[Missed]:
     ideas.update(
         *(its.get(name, []) for its in (unit.classroom.plan.teaches, unit.classroom.plan.needs))
     )
+    patterns = {it: rf"\b{re.escape(it.removesuffix('s'))}s?\b" for it in sorted(ideas)}
     for exercise, said in failures.items():
         if len(said) >= OFTEN * attempts[exercise]:
             kinds = Counter(map(without_numbers, said))
             usual = max(said, key=lambda text: kinds[without_numbers(text)])
             task = tasks.get(exercise, "").lower()
-            named = [
-                it
-                for it in sorted(ideas)
-                if re.search(rf"\b{re.escape(it.removesuffix('s'))}s?\b", task)
-            ]
+            named = [idea for idea, pattern in patterns.items() if re.search(pattern, task)]
             yield Missed(
                 f"{name} {exercise}", len(said), attempts[exercise], shortened(usual), named
             )

@@ -64,9 +64,7 @@ class GuardedGenerateAssignment(InPlaceOfConverting):
 class GuardedAutograde(InPlaceOfConverting):
     def run(self, classroom: Classroom, unit: str) -> list[batch.Mark]:
         student = cast(Any, self.parent).coursedir.student_id
-        marks = batch.grade(classroom, unit, student=None if student == "*" else student)
-        UnitMarks(Assignment(classroom, unit)).save_penalties()
-        return marks
+        return batch.grade(classroom, unit, student=None if student == "*" else student)
 
 
 class GuardedGenerateFeedback(InPlaceOfConverting):

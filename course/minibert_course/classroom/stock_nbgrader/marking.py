@@ -46,10 +46,8 @@ class Marker:
         """Raises MinibertError for a section or a question that the class lacks."""
         self.students(root)
         with closing(Classroom(root)) as classroom:
-            notebooks = [classroom.gradebook.find_notebook(it, it) for it in classroom.released()]
-            known = {
-                exercise_name(c.name) for it in notebooks for c in (*it.grade_cells, *it.task_cells)
-            }
+            by_unit = map(classroom.gradebook.scored_cells, classroom.released())
+            known = {exercise_name(cell.name) for cells in by_unit for cell in cells}
         if unknown := [it for it in self.questions if exercise_name(it) not in known]:
             raise MinibertError(
                 f"No released unit has the question {unknown[0]!r}. Its report lists them."
@@ -63,12 +61,8 @@ class Marker:
         with closing(Classroom(root)) as classroom:
             classroom.only = {"section": self.section}
             people = Students(classroom)
-            left = {
-                it
-                for it in people.removed & people.everyone.keys()
-                if people.everyone[it].is_in("section", self.section)
-            }
-            return {*people.enrolled, *left}
+            listed = {id for id, it in people.everyone.items() if it.is_in("section", self.section)}
+            return listed | people.enrolled.keys()  # `enrolled` refuses a section with no student
 
     def has(self, question: str) -> bool:
         return not self.questions or exercise_name(question) in map(exercise_name, self.questions)
@@ -91,10 +85,8 @@ def take_over(handlers: Any) -> None:
 class _Request:
     def __init__(self, handler: Any, kind: Any) -> None:
         self.handler, self.kind, self.marker = handler, kind, Marker.of_this_server()
-        self.db, self._students = (
-            handler.gradebook.db,
-            self.marker.students(Path(handler.coursedir.root)),
-        )
+        self.db = handler.gradebook.db
+        self._students = self.marker.students(Path(handler.coursedir.root))
         self.db.execute(CreateTable(MARKERS, if_not_exists=True))
         self.db.commit()  # which also forgets what this server has read before
 

@@ -82,8 +82,8 @@ class Autograder:
                         "visibility": visibility,
                     }
                 )
-        for name, doubt in outcome.flags.items():
-            print(f"LOOK {name}: {doubt}")
+        for name, flag in outcome.flags.items():
+            print(f"LOOK {name}: {flag}")
         return {
             "score": sum(test["score"] for test in tests),
             "output": output.strip(),

@@ -14,7 +14,7 @@ from minibert_course.common.syllabus import units
 from minibert_course.logs.cards import Cards
 from minibert_course.logs.completeness import grade_log
 from minibert_course.logs.notebook_answers import reading_of
-from minibert_course.logs.search import other_paper
+from minibert_course.logs.wrong_paper import other_paper
 
 PROMPTS = {p.id: p.text for p in Cards().formats()["short-review"].prompts}
 ANSWERS = {

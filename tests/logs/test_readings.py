@@ -11,7 +11,7 @@ from minibert_course.common.syllabus import find_unit, units
 from minibert_course.logs.cards import Cards
 from minibert_course.logs.glossary_page import glossary_page
 from minibert_course.logs.parsing.glossary import glossary, terms_in
-from minibert_course.logs.parsing.meaning import examples
+from minibert_course.logs.parsing.roles import examples
 from minibert_course.logs.predictions import recorded_claims
 from minibert_course.logs.search import passages
 

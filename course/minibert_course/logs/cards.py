@@ -4,9 +4,9 @@ import re
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, RootModel, ValidationError, model_validator
 
 from minibert.errors import MinibertError
 from minibert_course.common.files import course_file
@@ -153,8 +153,13 @@ def read_file(path: Path, kind: type[D]) -> D:
 
 
 @cache
+def read_readings(name: str, kind: Any) -> Any:
+    """One of the course's own files, as a value of the type `kind`."""
+    return read_file(course_file("course", FOLDER, name), RootModel[kind]).root
+
+
 def places() -> tuple[Prompt, ...]:
-    return read_file(course_file("course", FOLDER, "places.toml"), Prompts).prompts
+    return read_readings("places.toml", Prompts).prompts
 
 
 class Cards:

@@ -1,7 +1,6 @@
 """Marking a log for completeness. No code is run, and a wrong answer earns its point too."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,10 +19,9 @@ from minibert_course.logs.importing import Imported, fill
 from minibert_course.logs.notebook_answers import IMPORTED, reading_of
 from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.parsing.documents import KINDS, SUFFIXES, read_text
-from minibert_course.logs.parsing.meaning import is_excuse
 from minibert_course.logs.reading import read_document
-from minibert_course.logs.search import other_paper
 from minibert_course.logs.source_notebook import log_of
+from minibert_course.logs.wrong_paper import other_paper
 
 NO_REAL_ANSWER = "This may be an excuse, or text that came with the file."
 
@@ -38,22 +36,11 @@ def grade_log(rebuilt: Rebuilt, points: Mapping[str, float]) -> Graded:
     blank = {name: rebuilt.rivals.get(name, astray) for name in names if verdicts[name].failure}
     flags = (
         dict.fromkeys(names, problem)
-        | _excuses(reading)
+        | {n: NO_REAL_ANSWER for n in names if reading.answered(n) and not reading.convincing(n)}
         | {n: why for n, why in blank.items() if why}
     )
     flags |= rebuilt.unread
     return Graded(rebuilt, Run(verdicts), {n: why for n, why in flags.items() if why and points[n]})
-
-
-def _excuses(reading: ParsedLog) -> dict[str, str]:
-    """Where many answers look like excuses, a person sees the others too."""
-    said: dict[str, str] = defaultdict(str)
-    for section in reading.sections:
-        if section.prompt and section.own:
-            said[section.prompt.id] += " ".join(sentence.text for sentence in section.own) + " "
-    clear = {f"predict-{claim}" for claim, guess in reading.guesses.items() if guess.winner}
-    excuses = [name for name, text in said.items() if name not in clear and is_excuse(text)]
-    return dict.fromkeys(said if 3 * len(excuses) > len(said) else excuses, NO_REAL_ANSWER)
 
 
 def open_log_in(folder: Path, released: NotebookNode, expected: str, known: Cards) -> Rebuilt:

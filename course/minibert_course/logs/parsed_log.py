@@ -7,7 +7,9 @@ from functools import cached_property
 from minibert_course.logs.cards import Log, Prompt
 from minibert_course.logs.parsing.guesses import Guess, read_guess
 from minibert_course.logs.parsing.questions import Question, confusions_in, questions_in
-from minibert_course.logs.parsing.sections import STUB, Section
+from minibert_course.logs.parsing.sections import CONVINCING, STUB, Section
+
+AMONG_EXCUSES = 6  # times the usual evidence
 
 
 @dataclass
@@ -29,6 +31,19 @@ class ParsedLog:
         """In a digest of several papers, for each of them."""
         under = [it.answered and prompt_id not in self.doubtful for it in self.under(prompt_id)]
         return prompt_id in self.elsewhere or (any(under) and (len(self.papers) < 2 or all(under)))
+
+    @cached_property
+    def needed(self) -> float:
+        """The evidence that an answer needs. Among many excuses it is more."""
+        written = [it.convincing for it in self.searched if it.prompt and it.own]
+        return CONVINCING * (AMONG_EXCUSES if 3 * written.count(False) > len(written) else 1)
+
+    def convincing(self, prompt_id: str) -> bool:
+        """Whether a real answer stands under its heading, or a prediction that names a winner."""
+        plan = [it for it in self.log.plan.predictions if it.id == prompt_id] if self.log else []
+        under = [it for it in self.under(prompt_id) if it.own]
+        winners = (read_guess(prediction, it.text).winner for prediction in plan for it in under)
+        return any(it.evidence > self.needed for it in under) or any(winners)
 
     @property
     def complete(self) -> bool:
@@ -85,5 +100,4 @@ class ParsedLog:
     @property
     def searched(self) -> list[Section]:
         """A prediction is a guess, and its doubts are no questions about the paper."""
-        guesses = [it for it in self.sections if it.prompt and it.prompt.id.startswith("predict-")]
-        return [it for it in self.sections if self.format and it not in guesses]
+        return [it for it in self.sections if self.format and not it.is_prediction]

@@ -1,11 +1,8 @@
-"""Reading a log that was kept as text. A prompt is answered, surely blank, or left to a person."""
+"""Reading a log that was kept as text: its format, and which heading stands for which prompt."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
-
-import numpy as np
 
 from minibert_course.common.syllabus import find_log
 from minibert_course.data import sentence_encoder
@@ -13,18 +10,13 @@ from minibert_course.logs.cards import Cards, Format, Log, Prompt, places
 from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.parsing import english, meaning, structure
 from minibert_course.logs.parsing.glossary import terms_in
-from minibert_course.logs.parsing.sections import Found, Page, sentences_of
+from minibert_course.logs.parsing.headings import Found, Page, instructs
+from minibert_course.logs.parsing.sections import sentences_of
 from minibert_course.logs.source_notebook import source_notebook
+from minibert_course.logs.unanswered import look_elsewhere
 
-# Chosen on model-written logs. The first three are of `meaning`'s scores.
-LIKELY_ANSWER, LIKELY_HEADING, SURE_FIT, FEWEST_PROMPTS = 0.14, 0.45, 1.5, 3
-MOST_SENTENCES = 60
-SHORTEST_SENTENCE, SHORTEST_LOG, LONGEST_QUOTE = 20, 400, 300  # characters
+SURE_FIT, FEWEST_PROMPTS = 1.5, 3  # chosen on model-written logs
 ANOTHER_GENRE = re.compile(r"(?im)^\W*(?:(?:dear|hi|hello) .{2,30},$|pip install|traceback)")
-PREDICTS = english.either(r"""
-    pred(?:iction)?s?(?! the| a); bets?; wagers?; forecasts?; (?:my|the) guess(?:es)?; tie; [ab] by
-    i ... (?:expect|predict|guess); nats?; in (?:the )?(?:lab|class); will win; should (?:win|beat)
-""")
 
 
 def read_document(text: str, readings: Cards, log: Log | None = None) -> ParsedLog:
@@ -57,7 +49,7 @@ def read_document(text: str, readings: Cards, log: Log | None = None) -> ParsedL
     papers *= format.per_paper
     reading = ParsedLog(name, sections, asked, log, format.marked_out_of, papers, problem=problem)
     is_form = 2 * len({found[it] for it in found if it.wording}) > len(asked)
-    _look_elsewhere(reading, formats.get(name, format), is_form=is_form)
+    look_elsewhere(reading, formats.get(name, format), is_form=is_form)
     return reading
 
 
@@ -67,7 +59,7 @@ def _find(page: Page, prompts: Sequence[Prompt], *, encoder: bool) -> Found:
     found: Found = {heading: prompt for heading, (prompt, _) in matches.items()}
     by_label = {heading.label: prompt for heading, prompt in found.items() if heading.label}
     found = {it: by_label[it.label] for it in page.headings if it.label in by_label} | found
-    rest = [it for it in page.headings if it.label or english.instructs(it.wording)]
+    rest = [it for it in page.headings if it.label or instructs(it.wording)]
     ids = {prompt.id for prompt, _ in matches.values()}
     for place in (place for place in places() if place.id not in ids):
         free = [heading for heading in rest if heading not in found]
@@ -101,63 +93,6 @@ def _expected(format: Format, found: Found) -> list[Prompt]:
     parts = [prompt.part for prompt in own]
     asking = (prompt for prompt in format.prompts if prompt.kind != "nothing")
     return [prompt for prompt in asking if prompt in own or parts.count(prompt.part) > 1]
-
-
-def _look_elsewhere(reading: ParsedLog, with_topics: Format, *, is_form: bool) -> None:
-    """For the prompts with no answer under a heading. In a form, a section answers only its own."""
-    topics = {prompt.id: prompt for prompt in with_topics.prompts}
-    lacking = [topics.get(it.id, it) for it in reading.prompts if not reading.answered(it.id)]
-    free = [it for it in reading.searched if not (it.prompt and is_form)]
-    passages = [(s.text, paragraph.text) for it in free for s, paragraph in it.own.items()]
-    passages = [it for it in passages if len(it[0]) >= SHORTEST_SENTENCE]
-    passages = passages[:: 1 + len(passages) // (MOST_SENTENCES + 1)]
-    sentences, scores = [it for it, _ in passages], np.zeros((len(passages), len(lacking)))
-    in_english = english.is_english(said := " ".join(sentences))
-    if scores.size and in_english and sentence_encoder.folder() and not meaning.is_excuse(said):
-        scores = meaning.answer_scores(sentences, lacking)
-        # A heading with nothing under it shows that its prompt was seen, and left.
-        unmatched = [it for it in free if it.wording and not it.prompt]
-        bare = [it.wording for it in unmatched if not it.own or meaning.is_excuse(it.text)]
-        left = meaning.best_pairs(meaning.likeness(bare, lacking), LIKELY_HEADING).values()
-        unseen = [not (reading.under(it.id) or n in left) for n, it in enumerate(lacking)]
-        for row, column in meaning.best_pairs(scores * unseen, LIKELY_ANSWER).items():
-            reading.elsewhere[lacking[column].id] = passages[row][1]
-    likeliest = {
-        it.id: passages[own.argmax()][1]
-        for it, own in zip(lacking, scores.T, strict=True)
-        if passages
-    }
-    _leave_to_a_person(
-        reading,
-        likeliest,
-        "No answer was found for sure." if in_english else "It may not be in English.",
-    )
-
-
-def _leave_to_a_person(reading: ParsedLog, likeliest: dict[str, str], why: str) -> None:
-    """An answer is surely absent from an empty log, or if nothing in a whole form could be it."""
-    said = [p.text for it in reading.sections for p in dict.fromkeys(it.own.values())]
-    whole = all(reading.under(prompt.id) for prompt in reading.prompts)
-    as_given = whole and not any(
-        it.reworded for it in reading.sections if it.prompt in reading.prompts
-    )
-    # Under unknown headings, a few words that name nothing may be a template's own.
-    hollow = not (as_given or len("".join(said)) > SHORTEST_LOG or terms_in(" ".join(said)))
-    for above, it in pairwise(reading.sections):  # one answer may cover two prompts
-        if it.prompt and len(above.own) > 2 and not it.text.strip():
-            likeliest.setdefault(it.prompt.id, above.text)
-    loose = [it for it in reading.sections[1:] if it.prompt in (None, structure.PREDICTIONS)]
-    hints = [it.text.strip() for it in loose if it.own]
-    hints += [text for text in said if english.says(PREDICTS, text)]
-    sure = dict.fromkeys((prompt.id for prompt in reading.prompts), as_given)
-    for prompt in reading.log.prediction_prompts if reading.log else ():
-        likeliest[prompt.id], sure[prompt.id] = " … ".join(dict.fromkeys(hints[-4:])), whole
-    for name in sure:
-        near = next((it.text for it in reading.under(name) if it.own), likeliest.get(name, ""))
-        lacks = not reading.answered(name) or (hollow and reading.under(name))
-        if said and lacks and (near or not sure[name]):
-            quote = f" The likeliest passage: “{near.strip()[:LONGEST_QUOTE]}”"
-            reading.doubtful[name] = why + quote * bool(near)
 
 
 @lru_cache(maxsize=1)  # a class's files are all read for the same log

@@ -4,7 +4,7 @@ from minibert_course.common.files import course_file
 from minibert_course.data.sentence_encoder import store_ready_made
 from minibert_course.logs.cards import Cards, places
 from minibert_course.logs.glossary_page import glossary_page
-from minibert_course.logs.parsing.meaning import examples
+from minibert_course.logs.parsing.roles import examples
 from minibert_course.logs.search import passages
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.parsing.guesses import TIE
-from minibert_course.logs.search import Pointer, for_question, for_term, other_paper
+from minibert_course.logs.search import Pointer, for_question, for_term
+from minibert_course.logs.wrong_paper import other_paper
 
 UNANSWERED = "The course does not seem to answer this. If the lesson leaves it open, ask in class."
 SIGNS = {"sqrt": "√", "times": "×", "cdot": "·", "approx": "≈", "sum": "Σ", "text": ""}

@@ -8,22 +8,18 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from pydantic import RootModel
 
 from minibert_course.common.files import course_file
 from minibert_course.common.syllabus import units
 from minibert_course.data import sentence_encoder
-from minibert_course.logs.cards import FOLDER, Card, Cards, Data, Log, read_file
-from minibert_course.logs.parsed_log import ParsedLog
-from minibert_course.logs.parsing.english import is_english, plain
+from minibert_course.logs.cards import Data, Log, read_readings
+from minibert_course.logs.parsing.english import plain
 from minibert_course.logs.parsing.glossary import glossary, terms_asked_about
 
 AFTERWORD, MOST_POINTERS, SHORTEST_PASSAGE = "after_bert", 3, 100  # characters
 # Chosen on model-written questions. A section must outscore the questions that lead nowhere.
 BM25_WEIGHT, PASSAGES_PER_SECTION, LEAD, NEAR = 0.4, 2, 0.04, 0.25
 LEAST, LEAST_BY_BM25, OWN_UNIT = 0.45, 0.2, 0.1
-SHORTEST_JUDGED, OWN_PAPER_SHARE, ANY_PAPER = 300, 0.45, 0.12  # characters; cosines
-LATER = ("15_modern", "16_retrieval")
 
 
 @dataclass(frozen=True)
@@ -84,53 +80,20 @@ def for_question(question: str, log: Log | None = None) -> list[Pointer]:
 @cache
 def passages() -> list[tuple[str, Pointer | None]]:
     """All that is searched. A question that the course is known not to answer leads nowhere."""
-    asked = _listed_questions()
+    asked = listed_questions()
     found: list[tuple[str, Pointer | None]] = [(text, None) for text in asked["elsewhere"]]
     for unit in [*(unit.name for unit in units() if unit.lesson), AFTERWORD]:
         for section, (_, paragraphs) in _sections(unit).items():
             place = Pointer(section, "", unit, section)
             found += [(f"{section}. {text}", replace(place, says=text)) for text in paragraphs]
             found += [(text, place) for text in asked.get(unit, {}).get(section, [])]
-    for it in _read("confusions.toml", dict[str, KnownQuestion]).values():
+    for it in read_readings("confusions.toml", dict[str, KnownQuestion]).values():
         found.append((it.question, Pointer(it.question, it.answer, it.unit, it.section)))
     return found + [(f"{name}: {it.meaning}", for_term(name)) for name, it in glossary().items()]
 
 
-def other_paper(reading: ParsedLog) -> str:
-    """Says so if a log's words fit its card badly. Marks hang on this, so it uses no encoder."""
-    text = " ".join(dict.fromkeys(it.text for section in reading.searched for it in section.own))
-    if not reading.log or len(text) < SHORTEST_JUDGED or not is_english(text):
-        return ""
-    cards, words, profiles = _card_profiles(reading.log.cards)
-    alike = (profiles @ words.transform([text]).T).toarray()[:, 0]
-    if alike[: len(reading.log.cards)].max() >= OWN_PAPER_SHARE * max(alike.max(), ANY_PAPER):
-        return ""
-    likeliest = f"“{cards[alike.argmax()].title}”" if alike.max() > ANY_PAPER else "another paper"
-    return f"It seems to be about {likeliest}, and not about “{cards[0].title}”."
-
-
-@cache
-def _card_profiles(own: tuple[Card, ...]) -> tuple[list[Card], Any, Any]:
-    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
-
-    # As rivals, BERT's successors would make the words that mark its own paper seem common.
-    rivals = [c for c in Cards().cards().values() if all(it.unit not in LATER for it in c.claims)]
-    cards, asked = list(dict.fromkeys([*own, *rivals])), _listed_questions()
-    texts = [
-        f"{card!r} {[asked.get(unit) for unit in {it.unit for it in card.claims}]}"
-        for card in cards
-    ]
-    words = TfidfVectorizer(sublinear_tf=True, stop_words="english", max_df=0.6)
-    return cards, words, words.fit_transform(texts)
-
-
-@cache
-def _listed_questions() -> Any:
-    return _read("questions.toml", dict[str, list[str] | dict[str, list[str]]])
-
-
-def _read(file: str, kind: Any) -> Any:
-    return read_file(course_file("course", FOLDER, file), RootModel[kind]).root
+def listed_questions() -> Any:
+    return read_readings("questions.toml", dict[str, list[str] | dict[str, list[str]]])
 
 
 @cache

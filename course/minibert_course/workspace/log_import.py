@@ -12,8 +12,8 @@ from minibert_course.logs.importing import fill
 from minibert_course.logs.notebook_answers import open_log
 from minibert_course.logs.parsing.english import is_english
 from minibert_course.logs.reading import read_document
-from minibert_course.logs.search import other_paper
 from minibert_course.logs.source_notebook import log_of
+from minibert_course.logs.wrong_paper import other_paper
 from minibert_course.workspace.releases import notebook_to_submit
 
 

@@ -16,15 +16,6 @@ def either(alternatives: str) -> str:
 NEGATION = r"\b(?:(do|does|did|is|are|was|were|could|would|should|have|has)n'?t|can'?(?:no)?t)\b"
 QUOTATION = re.compile(r"(?<!\w)[\"“](?=\S)[^\"“”]{40,2000}[\"”]")  # a shorter one is a term
 COMMON_WORDS = either("the; of; to; and; is; it; that; for; with; they; are; by; from; not")
-# "Use", "train" and the like are left out, since they also begin answers.
-ORDER = r"(?:(?:please|now|then|next|first|finally|and|also|briefly) )*" + either(r"""
-    (?:re ?)?read; study; skim; scan; glance; consult; examine; evaluate; assess; look (?:at|over)
-    go (?:on|back|to|through); jump; start (?:with|by); begin; return; revisit; check; consider
-    describe; explain; summari[sz]e; sum (?:\w+ ){0,2}up; list; name; write; (?:re)?state; give; say
-    tell; note down; record; sketch; outline; discuss; report; mention; identify; comment on; rank
-    mark (?:what|any|each|the); decide; judge; answer (?:the|each|in); enumerate; suggest; turn
-    submit; walk (?:me|us); in (?:one|two|three|\d+|your own) ... (?:sentences?|lines?|words)
-""")
 AUTHORS = either(r"""
     we (?:\w+ )?(?:propose|introduce|present|show|demonstrate|find|found|observe|argue|report|ask)
     we (?:\w+ )?(?:hypothesi[sz]e|evaluate|investigate|leave|believe|conjecture); in this work
@@ -69,7 +60,7 @@ PLACEHOLDER = either(r"""
     x 10; link url
     b tie(?: by)?(?: \w+){0,3}; idk; dunno; no (?:idea|clue); (?:i )?do not know; not sure
 """)
-JUNK_WORD = re.compile(r"asd|sdf|qwer|zxc|jkl|hjk|^(?:x+|([a-z])\1\1+|blah?|foo|test|ツ)$")
+JUNK_WORD = re.compile(r"asd|sdf|qwer|zxc|jkl|hjk|^(?:x+|([a-z]{1,2})\1\1+|blah?|foo|ツ)$")
 
 
 @lru_cache(maxsize=4096)
@@ -91,14 +82,6 @@ def says_i(text: str) -> bool:
 
 def asks(text: str) -> bool:
     return text.rstrip("\"'”’)!~✓✔✅ ").endswith("?")
-
-
-def instructs(text: str) -> bool:
-    """As "Tell me what you think" does, and "Read it twice, I am lost" does not."""
-    clauses = (text, text.partition(", ")[2] * says(r"^(?:\w+ing|from|after|before|on)\b", text))
-    orders = any(says(f"^{ORDER} \\w+ \\w", clause) for clause in clauses)
-    addresses = says(r"\byour?\b", text) and (asks(text) or text.endswith(":"))
-    return (orders or addresses) and not re.search(r"\b[Ii](?![.)\w-])", text)
 
 
 def is_placeholder(text: str) -> bool:

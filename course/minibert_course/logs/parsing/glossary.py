@@ -4,11 +4,9 @@ import re
 from functools import cache, lru_cache
 from itertools import accumulate
 
-from pydantic import RootModel
 from rapidfuzz.distance import OSA
 
-from minibert_course.common.files import course_file
-from minibert_course.logs.cards import FOLDER, Data, read_file
+from minibert_course.logs.cards import Data, read_readings
 from minibert_course.logs.parsing import english
 
 LONGEST_TERM = 6  # words
@@ -28,10 +26,8 @@ class Term(Data, frozen=True):
     section: str
 
 
-@cache
 def glossary() -> dict[str, Term]:
-    path = course_file("course", FOLDER, "glossary.toml")
-    return read_file(path, RootModel[dict[str, Term]]).root
+    return read_readings("glossary.toml", dict[str, Term])
 
 
 def terms_in(text: str) -> list[str]:

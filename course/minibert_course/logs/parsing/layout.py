@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+EMOJI = r"[\U0001f300-\U0001faff]\ufe0f?(?=\s)"
 BULLET = r"[-*+–—•◦▪▫■●○‣·o\uf0a7\uf0b7](?=\s)|[•◦▪●→]|[-=]+>|\[ ?[xX✓✔]? ?\]"
 NUMBER = (
     r"(?i:ad|step|task|question|prompt|item|q)\s?#?(?:\d\d?[a-z]?|(?<= )[A-H])\b[.:)]?(?: [-–—] )?"
@@ -18,12 +19,15 @@ NUMBER = (
     r"|\d\d?(?:\.\d\d?)+\.?(?=\s+[A-Z*])|\d\d?[a-z]?\\?[.):/](?!\d)|\d\d?\s[-–—](?=\s)|[①-⑳]"
     r"|[(\[](?:\d\d?[a-z]?|[a-h]|[ivx]{1,4})[)\]]|(?:[a-h]|(?i:[ivx]{1,4}))[.)](?=\s)|[A-H](?:\)|\.\t)"
 )
-MARKER = re.compile(f"{BULLET}|{NUMBER}")
-MARKUP = re.compile(r"\*+|`+|(?<!\w)_+|_+(?!\w)|</?[a-z]{1,7} ?/?>|<!--|-->|\\(?=[^\w\s])")
+MARKER = re.compile(f"{BULLET}|{EMOJI}|{NUMBER}")
+MARKUP = re.compile(
+    r"\*+|`+|(?<!\w)__?(?!_)|(?<!_)__?(?!\w)|</?[a-z]{1,7} ?/?>|<!--|-->|\\(?=[^\w\s])"
+)
 COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 RULE = re.compile(r"[\s=\-_*~|:+]*")
+UNDERLINE = re.compile(r"\n[=-]{3,}(?:\n|$)")
 UNFINISHED = re.compile(
-    r"(?:[,(]|\b(?:the|a|an|of|and|or|to|in|for|with|that|from|by|as|your|their|its|than|which))$"
+    r"(?:[,(]|\s(?:the|a|an|of|and|or|to|in|for|with|that|from|by|as|your|their|its|than|which))$"
 )
 SENTENCE_END = re.compile(r"(?<=\S[.?!…])[\"'”’)*_~]*(?=\s)|(?<=\w [?!])(?=\s+[A-Z])")
 ABBREVIATION = re.compile(
@@ -98,7 +102,10 @@ def _lines(text: str) -> tuple[list[Paragraph], str]:
         cells = r"[^|]+" if row[0].lstrip().startswith("|") else r".+"
         for cell in re.compile(cells).finditer(text, row.start(), row.end()):
             line, lead = _line(cell)
-            line.indent *= cell[0] == row[0]  # a table's cell has none
+            if cell[0] != row[0]:  # the bar before a row's first cell is like a bullet
+                line.indent, line.marker = 0, line.marker + "|" * (cell.start() == row.start() + 1)
+            elif UNDERLINE.match(text, row.end()) and re.fullmatch(r"[^.:]{,60}", row[0]):
+                line.indent, line.emphasis_end = -7, line.end  # as "## " gives
             line.hidden = any(start <= lead and line.end <= end for start, end in comments)
             bare[line.start : lead] = " " * (lead - line.start)
             if not RULE.fullmatch("".join(bare[line.start : line.end])):

@@ -3,25 +3,23 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
-from pydantic import RootModel
 from rapidfuzz import fuzz
 
-from minibert_course.common.files import course_file
 from minibert_course.data.sentence_encoder import embed
-from minibert_course.logs.cards import FOLDER, Prompt, read_file
+from minibert_course.logs.cards import Prompt
 from minibert_course.logs.parsing.english import plain, says_i
-from minibert_course.logs.parsing.glossary import terms_in
+from minibert_course.logs.parsing.headings import Heading, instructs
 from minibert_course.logs.parsing.layout import Paragraph
-from minibert_course.logs.parsing.sections import Heading
+from minibert_course.logs.parsing.roles import examples
 
 # What an exact match scores: of a prompt's wording, its title, or a cue.
 EXACT, TITLE, CUE = 1.0, 0.6, 0.4
 # Chosen on model-written logs: the cosines that a match needs, and what order and layout add.
 LABEL_NEEDS, WORDING_NEEDS, OUT_OF_ORDER, STYLE_BONUS = 0.6, 0.4, 0.05, (0.1, 0.25)
-WORDS_WEIGHT, SHARPNESS, EXCUSE_NEEDS = 1.5, 10, 0.5
+LEAD_IN, WORDS_WEIGHT, SHARPNESS = 0.3, 1.5, 10
 
 
 def match(
@@ -38,14 +36,26 @@ def match(
     headings = sorted(alike.values(), key=lambda heading: heading.paragraph.start)
     bonus = [
         STYLE_BONUS[bool(it.wording or "0" in it.paragraph.style[0])]
-        * (it.paragraph.style in usual)
+        if it.paragraph.style in usual
+        else -("|" in it.paragraph.marker)  # a table of results
         for it in headings
     ]
+    below = dict(pairwise(paragraphs))
+    for n, (it, inner) in enumerate(pairwise(headings)):
+        if below.get(it.paragraph) is inner.paragraph and _leads_to(it, inner):
+            bonus[n] -= LEAD_IN
     scores = _scores(headings, prompts, encoder) + np.array(bonus)[:, None]
     pairs, rest = _in_order(scores), scores.copy()
     rest[list(pairs)] = rest[:, list(pairs.values())] = -1
     pairs |= best_pairs(rest, OUT_OF_ORDER)
     return {headings[row]: (prompts[n], scores[row, n]) for row, n in pairs.items()}
+
+
+def _leads_to(outer: Heading, inner: Heading) -> bool:
+    """As "B. Now read the method." does to "(i) Explain it.", which is then the prompt."""
+    above, below = outer.paragraph, inner.paragraph
+    nested = above.indent <= below.indent and above.style != below.style and below.marker
+    return bool(nested and outer.wording and instructs(inner.wording))
 
 
 def _scores(headings: list[Heading], prompts: Sequence[Prompt], encoder: bool) -> np.ndarray:
@@ -101,43 +111,13 @@ def answer_scores(sentences: Sequence[str], prompts: Sequence[Prompt]) -> np.nda
     return np.where(belongs.any(axis=0), by_topic, likeness(sentences, prompts).clip(0) ** 2)
 
 
-def is_excuse(answer: str) -> bool:
-    """Or boilerplate. This goes by words alone, since it is asked of notebooks too."""
-    return _excuses().decision_function([answer])[0] > EXCUSE_NEEDS and not terms_in(answer[:500])
-
-
-@cache
-def _excuses() -> Any:
-    from sklearn.linear_model import LogisticRegression  # slow to import
-    from sklearn.pipeline import make_pipeline
-
-    known = {
-        it: topic == "excuse" for topic, its in examples().items() if topic != "other" for it in its
-    }
-    # With no intercept, a text that has no known word, as in another language, scores 0.
-    model = LogisticRegression(C=20, fit_intercept=False, class_weight="balanced")
-    return make_pipeline(_word_counter(), model).fit(list(known), list(known.values()))
-
-
-def _word_counter() -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
-
-    return TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"[a-z]+|[\d?/]", sublinear_tf=True)
-
-
-@cache
-def examples() -> dict[str, list[str]]:
-    path = course_file("course", FOLDER, "examples.toml")
-    return read_file(path, RootModel[dict[str, list[str]]]).root
-
-
 @cache
 def _classifier() -> Callable[[Sequence[str]], np.ndarray]:
     """Kernel ridge regression from sentences to topics. Words count too, such as "should"."""
-    known, words = (
-        [sentence for topic in examples().values() for sentence in topic],
-        _word_counter(),
-    )
+    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
+
+    known = [sentence for topic in examples().values() for sentence in topic]
+    words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"[a-z]+|[\d?/]", sublinear_tf=True)
     vectors, counts = embed(known), words.fit_transform(known)
 
     def alike(sentences: Sequence[str]) -> np.ndarray:

@@ -7,12 +7,15 @@ from itertools import accumulate, pairwise, takewhile
 from minibert_course.logs.cards import Card, Log, Prompt, places
 from minibert_course.logs.parsing import english
 from minibert_course.logs.parsing.guesses import TICKED, UNTICKED
+from minibert_course.logs.parsing.headings import Found, Heading, Page
 from minibert_course.logs.parsing.layout import Paragraph
 from minibert_course.logs.parsing.meaning import match
-from minibert_course.logs.parsing.sections import Found, Heading, Page, Section
+from minibert_course.logs.parsing.sections import Section
 
 PREDICTIONS = Prompt(id="predict-others", title="Predictions", text="")
-NUMBERED = re.compile(r"(?i)(?:my )?(?:prediction|pred|guess|bet|p)\W{0,2}(\d)\b[ \t:.)*\-–—]*")
+NUMBERED = re.compile(
+    r"(?i)(?:my )?(?:prediction|pred|guess|bet|p(?!\.))\W{0,2}(\d)\b[ \t:.)*\-–—]*"
+)
 LISTED = re.compile(
     r"(?im)(?:\w+ )?(?:predictions|preds|guesses|bets|forecasts|wagers)\W*?(:|$|(?=\())"
 )
@@ -66,8 +69,10 @@ def with_answer_sheets(sections: list[Section], asked: int) -> list[Section]:
         listed = [it for it in (*run, last) if it.prompt and it.prompt not in places()]
         loose = list(takewhile(lambda it: it.kind in (None, "nothing"), reversed(waiting)))
         rest = last.text + "".join(it.wording + it.text for it in loose)
-        before, *answers = re.split(r"(?m)^(?=[#* ]{0,2}(?:[QA]?\d\d?|[a-h])[.):](?:\W|$))", rest)
-        counters = [re.findall(r"\d+|[a-h]", answer)[0] for answer in answers]
+        before, *answers = re.split(
+            r"(?m)^(?=[#* ]{0,2}(?:(?:[QA]|[Aa]d )?\d\d?|[a-h])[.):](?:\W|$))", rest
+        )
+        counters = [re.findall(r"\d+|[a-h](?=[.):])", answer)[0] for answer in answers]
         numbers = [int(it) if it.isdigit() else 1 + ord(it) - ord("a") for it in counters]
         if numbers == [1] * len(listed):  # Word and Markdown count for themselves
             numbers = list(accumulate(numbers))
@@ -84,6 +89,9 @@ def with_answer_sheets(sections: list[Section], asked: int) -> list[Section]:
         ]
         if numbered:
             del waiting[len(waiting) - len(loose) :]
+            if not any("\n\n" in it.strip() for it in answers[:-1]):  # so the last is as short
+                answers[-1], _, tail = answers[-1].partition("\n\n")
+                waiting.append(Section(None, tail, "", last.given))
             by_number = dict(zip(numbers, answers, strict=True))
             for n, it in enumerate(listed, start=1):
                 done.append(replace(it, text=by_number.get(n, ""), wording=""))

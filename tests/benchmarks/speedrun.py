@@ -11,8 +11,8 @@ from multiprocessing import get_context
 from statistics import fmean
 
 from minibert.training import open_corpus
-from minibert_course.cli.speedrun_command import ENTRIES
 from minibert_course.experiments.intervals import paired_difference
+from minibert_course.speedrun import ENTRIES
 from minibert_course.speedrun.referee import RULES, Rules, speedrun
 
 SEEDS = range(3)

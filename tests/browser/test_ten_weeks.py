@@ -3,11 +3,13 @@
 from contextlib import ExitStack
 
 from playwright.sync_api import expect
+from sqlalchemy import inspect
 
 from browser.conftest import serving
 from classes import UNIT, own_work, table_under, write_own, zip_of
 from helpers import read
 from labelled_logs import typed
+from minibert_course.classroom.gradebook import MARKERS
 
 OWN = "RoBERTa"
 ROSTER = """ID,Name,Section,Group
@@ -109,6 +111,8 @@ def test_every_total_is_right(course, context, tmp_path):
         lou = marker("Lou", "--section", "B")
         for each in (kim, lou):  # both see it unmarked
             each.open(UNIT, "di")
+        with course.gradebook() as gradebook:  # looking has written nothing
+            assert not inspect(gradebook.engine).has_table(MARKERS.name)
         expect(kim.page.locator("#positions-report")).to_be_disabled()
         assert kim.give("both-ways", "2") == lou.give("positions-report", "3") == 200
         assert lou.give("both-ways", "1") == 409

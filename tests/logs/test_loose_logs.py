@@ -116,6 +116,46 @@ def test_an_answer_counts_in_any_language_and_an_excuse_waits(answer, outcome):
         assert outcomes(result)["mechanism"] == outcome
 
 
+@pytest.mark.parametrize(
+    "left",
+    [
+        "(No response)",
+        "_Datasets, baselines and metrics. A table is welcome but not required._",
+        "Report the main scores here, and say what they are compared with.",
+        "The main result is ______, which shows that ______.",
+        "<% tp.file.cursor(3) %>",
+        "| Dataset | Score |\n|---|---|\n| | |",
+        "![caption](path/to/figure.png)",
+        "fjdksl gkdhs",
+        "待补充",
+        "Will add the ablations once I have read that section.",
+        "TODO\n\nLoose thoughts\nThe triangular schedule reminds me of a warm-up.",
+    ],
+)
+def test_what_a_template_or_a_hurry_left_under_a_heading_waits(encoder, left):
+    result = graded("03", REVIEW.replace(ANSWERS["results"], left))
+    assert credited(result) == ["idea", "mechanism", "summary"]
+    assert outcomes(result)["results"] == "waiting"
+
+
+@pytest.mark.parametrize(
+    "layout", ["{}: {}\n\n", "{} → {}\n", "| {} | {} |\n", "{}\n-----\n{}\n\n", "{}. {}\n\n"]
+)
+def test_a_blank_does_not_take_the_text_under_an_unknown_heading(encoder, layout):
+    rows = [(heading, ANSWERS[name] * (name != "results")) for name, heading in HEADINGS.items()]
+    rows.insert(3, ("Odds and ends", "The forward and backward models are averaged at the end."))
+    text = "".join(layout.format(*row) for row in rows)
+    assert outcomes(graded("03", text))["results"] == "waiting"
+    assert {"idea", "mechanism", "summary"} <= {*credited(graded("03", text))}
+
+
+def test_a_table_of_scores_is_an_answer_and_a_page_number_is_no_prediction(encoder):
+    table = "| Test | Before | After |\n|--|--|--|\n| IMDb | 5.9 | 4.6 |\n| AG | 6.57 | 5.01 |"
+    notes = "\np.1 They start from a language model.\n\np. 3 The lower layers learn slowly.\n"
+    result = graded("03", REVIEW.replace(ANSWERS["results"], table) + notes)
+    assert [name for name in credited(result) if name != "variants"] == list(HEADINGS)
+
+
 RESNET = (
     "Very deep image networks were harder to optimise than shallow ones. The authors add shortcuts "
     "that skip pairs of convolutions, so that each block only has to fit a correction. With 152 "
@@ -227,4 +267,4 @@ def test_loose_logs_are_credited_and_none_is_refused_unseen(encoder, folder):
     tally = tally_of_marks(LOOSE / folder)
     assert tally["answered", "credited"] >= 9 * tally["answered", "waiting"]
     assert not (tally["answered", "refused"] or tally["predicted", "refused"])
-    assert not tally["winner", "wrong"] and tally["blank", "credited"] <= 4
+    assert not tally["winner", "wrong"] and tally["blank", "credited"] <= 1

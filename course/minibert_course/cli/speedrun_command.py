@@ -1,8 +1,6 @@
 """`minibert speedrun`."""
 
 import json
-from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +8,8 @@ from typer import Argument, Option
 
 from minibert.cli import AsJson
 from minibert.errors import MinibertError, require_choice
-from minibert.utils.folders import new_folder, require_unused, write_file, write_json
-
-ENTRIES = files("minibert_course.speedrun.entries")
+from minibert.utils.folders import require_unused, write_file
+from minibert_course.speedrun import ENTRIES
 
 
 def speedrun(
@@ -38,24 +35,9 @@ def speedrun(
     if file and not file.is_file():
         raise MinibertError(f"{file} is not a file. To begin an entry, use --start-from plain.")
     require_unused(out)
-    from minibert.training import open_corpus
-    from minibert_course.autograde.kernels import sandbox
-    from minibert_course.speedrun import referee, results
+    from minibert_course.speedrun.trying import try_entry
 
-    confined = None
-    with suppress(MinibertError):  # one's own code needs no sandbox, but a class's run will have it
-        confined = sandbox.require(*referee.off_limits())
-    with new_folder(out) as draft:
-        try:
-            referee.require_small(file.stat().st_size if file else 0)
-            source = (file or ENTRIES / "record.py").read_bytes()
-            corpus = open_corpus(progress=not as_json)
-            result = referee.speedrun(source, corpus, referee.RULES, confined, seed=seed)
-        except referee.Disqualified as reason:
-            raise MinibertError(f"{file or 'The record'} has no score. {reason}") from None
-        write_json(draft / results.FILE, result.stored())
-        write_file(draft / "entry.py", source)
-        write_file(draft / "loss.png", results.curves_png({f"seed {seed}": result.curve}))
+    result, confined = try_entry(file, out, seed=seed, progress=not as_json)
     if as_json:
         print(json.dumps(result.stored()))
         return

@@ -1,4 +1,4 @@
-"""What the widgets compute each time that a control moves."""
+"""What the views compute: a plot's layout, or a widget's values each time that a control moves."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,11 +12,12 @@ from minibert.analysis import disabled
 from minibert.analysis.maps import between_words, strongest
 from minibert.analysis.rows import outputs, row_of
 from minibert.bert import Bert
+from minibert.canine import Canine
 from minibert.errors import MinibertError
 from minibert.gpt import Gpt
 from minibert.tokenizer import MASK, Inputs, Tokenizer
 from minibert.training import slanted_triangle
-from minibert.utils.devices import device_of
+from minibert.utils.devices import device_of, send_batch
 from minibert.utils.modes import evaluating
 
 MOST_TOKENS, TOP_K, NEW_TOKENS, TEXTS = 40, 4, 30, 3
@@ -123,4 +124,34 @@ def rates_by_layer(*, cut: float, divisor: float, unfreeze: bool) -> dict[str, n
     return {
         name: triangle / divisor**depth * (depth * unfreeze <= EPOCH)
         for depth, name in enumerate(LAYERS)
+    }
+
+
+def in_a_plane(divergences: Tensor) -> np.ndarray:
+    """A point for each head, by multidimensional scaling."""
+    from sklearn.manifold import smacof  # the algorithm of its MDS class; slow to import
+
+    # The square root of this divergence is a true distance, which is what a plane can show.
+    distances = divergences.detach().cpu().double().clamp(min=0).sqrt().numpy()
+    if not distances.any():
+        return np.zeros((len(distances), 2))
+    return smacof((distances + distances.T) / 2, n_init=4, random_state=0)[0]
+
+
+@torch.no_grad()
+def canine_shapes(model: Canine, tokenizer: Tokenizer, text: str) -> dict[str, torch.Size]:
+    """The shape that `text` has after each of CANINE's stages."""
+    inputs = send_batch(tokenizer(text), device_of(model))
+    embedded, characters, short, *_, deep, upsampled, top = model(**inputs).hidden_states
+    repeated = deep.new_empty(*characters.shape[:2], deep.size(2))
+    return {
+        "code points": inputs["input_ids"].shape,
+        "hash embeddings": embedded.shape,
+        "local layer": characters.shape,
+        "strided convolution": short.shape,
+        "deep stack": deep.shape,
+        "repeated": repeated.shape,
+        "concatenated": model.join(characters, repeated).shape,
+        "convolution": upsampled.shape,
+        "last layer": top.shape,
     }

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from minibert.analysis.maps import head_name
 from minibert.errors import MinibertError
+from minibert_course.experiments.live_measures import in_a_plane
 from minibert_course.views.descriptions import SLIGHT, describe_trend, number, quoted
 from minibert_course.views.style import COLOURS, centred, show
 
@@ -152,7 +153,7 @@ def head_clusters_figure(divergences: Tensor, *, heads: int) -> Figure:
             f"Divergences of shape {tuple(divergences.shape)} are not those of layers of {heads} "
             "heads. Give a row and a column for each head of the model."
         )
-    points = _in_a_plane(divergences)
+    points = in_a_plane(divergences)
     figure, layers = Figure(figsize=(6.4, 5.0)), np.arange(count) // heads
     axes, depth = figure.subplots(), layers / max(1, layers[-1])
     for order, ((x, y), layer, deep) in enumerate(zip(points, layers, depth, strict=True)):
@@ -166,17 +167,6 @@ def head_clusters_figure(divergences: Tensor, *, heads: int) -> Figure:
     axes.set_aspect("equal", adjustable="datalim")
     axes.spines[:].set(visible=True, color="0.8")
     return figure
-
-
-def _in_a_plane(divergences: Tensor) -> np.ndarray:
-    """A point for each head, by multidimensional scaling."""
-    from sklearn.manifold import smacof  # the algorithm of its MDS class; slow to import
-
-    # The square root of this divergence is a true distance, which is what a plane can show.
-    distances = divergences.detach().cpu().double().clamp(min=0).sqrt().numpy()
-    if not distances.any():
-        return np.zeros((len(distances), 2))
-    return smacof((distances + distances.T) / 2, n_init=4, random_state=0)[0]
 
 
 def _arrays(grids: ByHead) -> dict[str, np.ndarray]:

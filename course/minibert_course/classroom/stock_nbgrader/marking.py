@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from nbgrader.api import Comment, Grade
-from sqlalchemy import select, update
+from sqlalchemy import inspect, select, update
 from sqlalchemy.schema import CreateTable
 from tornado import web
 
@@ -87,8 +87,7 @@ class _Request:
         self.handler, self.kind, self.marker = handler, kind, Marker.of_this_server()
         self.db = handler.gradebook.db
         self._students = self.marker.students(Path(handler.coursedir.root))
-        self.db.execute(CreateTable(MARKERS, if_not_exists=True))
-        self.db.commit()  # which also forgets what this server has read before
+        self.db.commit()  # which forgets what this server has read before
 
     def send_all(self) -> None:
         notebook = self.handler.get_argument("submission_id")
@@ -97,6 +96,8 @@ class _Request:
 
     def save(self, id: str) -> None:
         kind, sent = self.kind, self.handler.get_json_body()
+        self.db.execute(CreateTable(MARKERS, if_not_exists=True))
+        self.db.commit()
         # This changes nothing, but keeps all others from writing until we are done.
         self.db.execute(update(kind).where(kind.id == id).values(id=id))
         try:
@@ -140,6 +141,8 @@ class _Request:
         return shown
 
     def _giver(self, item: Any) -> str | None:
+        if not inspect(self.db.connection()).has_table(MARKERS.name):  # nobody has marked yet
+            return None
         return self.db.scalar(select(MARKERS.c.name).where(MARKERS.c.id == item.id))
 
     def _is_mine(self, item: Any) -> bool:

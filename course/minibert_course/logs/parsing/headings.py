@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from minibert_course.logs.cards import Prompt
 from minibert_course.logs.parsing.english import asks, is_placeholder, says_i
@@ -67,6 +67,7 @@ class Page:
     def cut(self, found: Found) -> list[Section]:
         """At the headings that were `found`, and at others like them. No character is lost."""
         whole = {it.paragraph: it for it in self.headings if it.end >= it.paragraph.end}
+        found = self._after_lone_headings(found) | found
         candidates = {it.paragraph: it for it in (*self.headings, *found)}
         starts, chosen = [], list[Heading]()
         for n, paragraph in enumerate(self.paragraphs):
@@ -84,6 +85,18 @@ class Page:
         for heading, start, stop in zip(chosen, starts, edges[1:], strict=True):
             sections += self._sections(heading, found.get(heading), start, stop)
         return sections
+
+    def _after_lone_headings(self, found: Found) -> Found:
+        """Where most answers begin on their heading's line, one that stands alone has none."""
+        labelled = {it.paragraph for it in self.headings if it.separator}
+        alone = {it.paragraph for it in found if it.end >= it.paragraph.end}
+        return {
+            Heading(below, below.start): None
+            for above, below in pairwise(self.paragraphs if 2 * len(alone) < len(found) else ())
+            if above in alone
+            and above.style == below.style
+            and (below in labelled or "\n\n" in self.text[above.end : below.start])
+        }
 
     def _sections(
         self, heading: Heading, prompt: Prompt | None, start: int, stop: int

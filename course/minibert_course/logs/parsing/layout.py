@@ -48,7 +48,7 @@ class Paragraph:
     start: int
     end: int
     indent: int  # below zero for a heading, by its level
-    marker: str = ""  # a bullet or a number, as typed
+    marker: str = ""  # a bullet or a number, as typed; in a table, a bar for each column
     emphasis_end: int = 0  # where the heading, or the bold text that it begins with, ends
     hidden: bool = False  # in an HTML comment
     sentences: list[LogSentence] = field(default_factory=list)
@@ -102,8 +102,9 @@ def _lines(text: str) -> tuple[list[Paragraph], str]:
         cells = r"[^|]+" if row[0].lstrip().startswith("|") else r".+"
         for cell in re.compile(cells).finditer(text, row.start(), row.end()):
             line, lead = _line(cell)
-            if cell[0] != row[0]:  # the bar before a row's first cell is like a bullet
-                line.indent, line.marker = 0, line.marker + "|" * (cell.start() == row.start() + 1)
+            if cell[0] != row[0]:  # a table's cell, which is marked by its column
+                line.indent = 0
+                line.marker += "|" * text.count("|", row.start(), cell.start())
             elif UNDERLINE.match(text, row.end()) and re.fullmatch(r"[^.:]{,60}", row[0]):
                 line.indent, line.emphasis_end = -7, line.end  # as "## " gives
             line.hidden = any(start <= lead and line.end <= end for start, end in comments)

@@ -91,8 +91,9 @@ class Section:
 @cache
 def sentences_of(texts: tuple[str, ...]) -> frozenset[str]:
     forms = [form for text in texts for form in {text, text.replace(STUB, "")}]
-    said = (plain(s.text) for text in forms for p in paragraphs_of(text) for s in (p, *p.sentences))
-    return frozenset(filter(None, said))
+    paragraphs = [it for text in forms for it in paragraphs_of(text)]
+    said = [it.text for it in paragraphs] + [s.text for it in paragraphs for s in it.sentences]
+    return frozenset(filter(None, map(plain, said)))
 
 
 def is_given(text: str, given: Collection[str]) -> bool:

@@ -10,11 +10,17 @@ from matplotlib.patches import Rectangle
 from minibert.canine import Canine
 from minibert.errors import MinibertError
 from minibert.tokenizer import Tokenizer
-from minibert.utils.devices import device_of, send_batch
+from minibert_course.experiments.live_measures import canine_shapes
 from minibert_course.views.style import PALE_BLUE, PALE_GREY, PALE_ORANGE, centred, picture
 from minibert_course.views.widgets.live import Response, show_widget, text_box, typed
 
 DEEP, OWN, PLAIN = PALE_BLUE, PALE_ORANGE, PALE_GREY
+SHORT = ("strided convolution", "deep stack")
+COLOURS = {
+    **dict.fromkeys(("hash embeddings", "local layer"), (OWN,)),
+    **dict.fromkeys((*SHORT, "repeated"), (DEEP,)),
+    "concatenated": (DEEP, OWN),
+}
 MOST_CHARACTERS = 40
 GAP = 0.55
 
@@ -51,21 +57,10 @@ def shapes_widget(model: Canine, tokenizer: Tokenizer, text: str) -> None:
     show_widget([box], answer)
 
 
-@torch.no_grad()
 def _stages(model: Canine, tokenizer: Tokenizer, text: str) -> list[Stage]:
-    inputs = send_batch(tokenizer(text), device_of(model))
-    embedded, characters, short, *_, deep, upsampled, top = model(**inputs).hidden_states
-    repeated = deep.new_empty(*characters.shape[:2], deep.size(2))
     return [
-        Stage("code points", inputs["input_ids"].shape, (PLAIN,)),
-        Stage("hash embeddings", embedded.shape, (OWN,)),
-        Stage("local layer", characters.shape, (OWN,)),
-        Stage("strided convolution", short.shape, (DEEP,), short=True),
-        Stage("deep stack", deep.shape, (DEEP,), short=True),
-        Stage("repeated", repeated.shape, (DEEP,)),
-        Stage("concatenated", model.join(characters, repeated).shape, (DEEP, OWN)),
-        Stage("convolution", upsampled.shape, (PLAIN,)),
-        Stage("last layer", top.shape, (PLAIN,)),
+        Stage(name, shape, COLOURS.get(name, (PLAIN,)), short=name in SHORT)
+        for name, shape in canine_shapes(model, tokenizer, text).items()
     ]
 
 

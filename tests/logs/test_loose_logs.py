@@ -127,6 +127,7 @@ def test_an_answer_counts_in_any_language_and_an_excuse_waits(answer, outcome):
         "| Dataset | Score |\n|---|---|\n| | |",
         "![caption](path/to/figure.png)",
         "fjdksl gkdhs",
+        "I don't know, I didn't get to the tables.",
         "待补充",
         "Will add the ablations once I have read that section.",
         "TODO\n\nLoose thoughts\nThe triangular schedule reminds me of a warm-up.",
@@ -154,6 +155,12 @@ def test_a_table_of_scores_is_an_answer_and_a_page_number_is_no_prediction(encod
     notes = "\np.1 They start from a language model.\n\np. 3 The lower layers learn slowly.\n"
     result = graded("03", REVIEW.replace(ANSWERS["results"], table) + notes)
     assert [name for name in credited(result) if name != "variants"] == list(HEADINGS)
+
+
+def test_a_question_on_its_headings_line_is_the_students(encoder):
+    asked = "Why does the gain shrink on the largest data sets?"
+    reading = read(f"{REVIEW}**Open questions.** {asked}", "03")
+    assert [it.sentence for it in reading.open_questions] == [asked]
 
 
 RESNET = (

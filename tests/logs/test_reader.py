@@ -39,8 +39,8 @@ def result(path):
 
 def test_the_examples_are_read_with_no_unit_given():
     tally = tally_with_no_unit()
-    assert tally["format", "wrong"] <= 6 and tally["unanswered", "credited"] <= 3
-    assert tally["answered", "credited"] >= 0.92 * tally_of(tally, "answered")
+    assert tally["format", "wrong"] <= 4 and not tally["unanswered", "credited"]
+    assert tally["answered", "credited"] >= 0.95 * tally_of(tally, "answered")
     for kind in ("question", "confusion"):
         assert tally[kind, "found"] >= 5 * tally[kind, "missed"]
         assert tally[kind, "found"] >= 3 * tally[kind, "extra"]

@@ -105,7 +105,12 @@ class Page:
         own = [it for it in sentences if start <= it.start < stop]
         quoted = any(len(it.text) > 20 and is_given(it.text, self.given) for it in own)
         ours = bool(prompt) and (quoted or (heading.ours and asks(heading.wording)))
-        below = (it for it in own if it.start >= heading.end)
+        if prompt and prompt.kind == "questions" and not ours:  # "To discuss. Why is ...?"
+            later = heading.paragraph.sentences[1:]
+            end = min(
+                [end, *(it.start for it in later if asks(it.text) and not instructs(it.text))]
+            )
+        below = [it for it in own if it.start >= end]
         for it in takewhile(lambda it: is_given(it.text, self.given), below):
             end = it.end
         body, *after = RULED_OFF.split(self.text[end:stop], maxsplit=1)

@@ -1,22 +1,16 @@
-"""Pre-training text as documents: the default corpus, cutting prose up, and holding some out.
-
-A task's test text is never pre-trained on. Most tasks are downloads, and a corpus must not depend
-on which of them a computer has. So the package holds a hash of each test text, which
-`python -m minibert.data.task_catalogue` writes.
-"""
+"""Pre-training text as documents: the default corpus, cutting prose up, and holding some out."""
 
 import csv
 import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cache
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from minibert.data.catalogue import fetch
+from minibert.data.contamination import is_test_text
 from minibert.errors import MinibertError
 
 # In characters, because not every language has spaces between its words.
@@ -26,11 +20,6 @@ SMALLEST_CORPUS = 5_000
 
 HELD_OUT_SHARE = 0.02
 
-HASHES = Path(__file__).with_name("tested.bin")
-HASH_BYTES = 8
-FEWEST_LETTERS = 25  # anybody may write "Thanks for your help"
-
-_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?= )|(?<=[.!?][\"')”’])(?= )|(?<=[。！？])")
 _FITTING_STRETCH = re.compile(rf".{{1,{LONGEST_SENTENCE}}}(?= |$)|.{{1,{LONGEST_SENTENCE}}}")
 
@@ -124,26 +113,3 @@ def held_out_sentences() -> list[str]:
     documents = default_documents()
     sentences = chain(*(sentences_of(documents[i]) for i in split_documents(documents)[1]))
     return [sentence.strip() for sentence in sentences if 40 <= len(sentence) <= 160]
-
-
-def is_test_text(text: str) -> bool:
-    """Whether this is one whole test text, whatever its capitals, spaces and punctuation."""
-    return _hash(text) in _tested()
-
-
-def hashes_of(texts: Iterable[str]) -> bytes:
-    """The content of `HASHES`."""
-    return b"".join(sorted(set(map(_hash, texts))))
-
-
-def _hash(text: str) -> bytes:
-    letters = text.replace("<br />", "").encode("ascii", "ignore").translate(None, _NOT_LETTERS)
-    if len(letters) < FEWEST_LETTERS:
-        return b""
-    return hashlib.sha256(letters.lower()).digest()[:HASH_BYTES]
-
-
-@cache
-def _tested() -> frozenset[bytes]:
-    stored = HASHES.read_bytes()
-    return frozenset(stored[at : at + HASH_BYTES] for at in range(0, len(stored), HASH_BYTES))

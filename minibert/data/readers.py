@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from minibert.data.columns import columns_named
-from minibert.data.documents import documents_from, is_test_text
+from minibert.data.contamination import is_test_text
+from minibert.data.documents import documents_from
 from minibert.data.tables import fold, table_rows, tell_columns
 from minibert.data.text_files import open_text
 from minibert.errors import MinibertError, UnavailableError

@@ -9,13 +9,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from minibert.data.catalogue import fetch
-from minibert.data.documents import (
-    HASHES,
-    default_documents,
-    hashes_of,
-    labelled_reviews,
-    split_documents,
-)
+from minibert.data.contamination import HASHES, hashes_of
+from minibert.data.documents import default_documents, labelled_reviews, split_documents
 from minibert.data.examples import CLASSIFYING, SCORING, Example, Task, split_task
 from minibert.data.labels import canonical_labels
 from minibert.data.samples import attach_punctuation, subjectivity_sentences

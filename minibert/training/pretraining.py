@@ -1,6 +1,6 @@
 """A corpus as a task: all that the training loop asks for, and a fixed held-out test."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,6 @@ from minibert.checkpoints.code import Code, require_bert_interface
 from minibert.checkpoints.rebuilding import require_rebuildable
 from minibert.data.tokenized import TokenizedText
 from minibert.errors import MinibertError
-from minibert.gpt import Gpt
 from minibert.objectives import IGNORE, Batch, Losses, sentence_pairs
 from minibert.spans import UNKNOWN
 from minibert.tokenizer import Tokenizer
@@ -222,25 +221,3 @@ def mean_loss(model: nn.Module, batches: list[Batch], loss: Callable[..., Losses
 
 def fixed_pairs(text: TokenizedText, tokenizer: Tokenizer, length: int) -> Batch:
     return sentence_pairs(text, tokenizer, HELD_OUT_PAIRS, length, np.random.default_rng(0))
-
-
-@torch.no_grad()
-def zero_shot_sentiment(
-    model: Gpt, tokenizer: Tokenizer, reviews: Sequence[tuple[str, bool]]
-) -> float:
-    """The percentage of (text, is favourable) that a language model sorts rightly, with no tuning.
-
-    GPT's heuristic (section 5) appends "very" and compares "positive" with "negative". Departures:
-    we append "It is very" and compare "good" with "bad", words that a small corpus teaches. And a
-    text counts as favourable if it is above the median, since any model leans to one of the words.
-    """
-    good, bad = (tokenizer.encode(word)[0] for word in (" good", " bad"))
-    leanings = []
-    for text, _ in reviews:
-        ids = tokenizer.encode(f" {text} It is very")[-model.config.max_length :]
-        state = model(torch.tensor([ids], device=device_of(model))).last_hidden_state[0, -1]
-        logits = model.token_logits(state)
-        leanings.append(logits[good] - logits[bad])
-    leaning = torch.stack(leanings).cpu()
-    favourable = torch.tensor([label for _, label in reviews])
-    return 100 * float(((leaning > leaning.median()) == favourable).float().mean())

@@ -28,7 +28,7 @@ from minibert.training import parallel
 from minibert.training.corpus import open_corpus
 from minibert.training.guards import SaveTimer, claimed, compiled, failures_explained, signals_noted
 from minibert.training.loop import Step, train
-from minibert.training.pretraining import Pretraining, recipe_of, zero_shot_sentiment
+from minibert.training.pretraining import Pretraining, recipe_of
 from minibert.training.record import (
     RECORD,
     RESUME,
@@ -39,6 +39,7 @@ from minibert.training.record import (
     read_record,
     save_run,
 )
+from minibert.training.zero_shot import zero_shot_sentiment
 from minibert.utils.devices import describe, find_device, find_precision
 from minibert.utils.folders import write_file, write_json
 

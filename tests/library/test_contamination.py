@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from minibert import MinibertError
-from minibert.data import default_documents, read_documents, task_catalogue
-from minibert.data.documents import HASHES, hashes_of, split_documents
+from minibert.data import contamination, default_documents, read_documents, task_catalogue
+from minibert.data.documents import split_documents
 from minibert.errors import UnavailableError
 from minibert.tasks import open_task
 
@@ -83,7 +83,7 @@ def test_every_tasks_test_text_is_known_and_is_not_in_the_default_corpus(
         if "MINIBERT_DATA_MIRROR" in online:
             raise
         pytest.skip(str(error))
-    assert hashes_of(texts) == HASHES.read_bytes()
+    assert contamination.hashes_of(texts) == contamination.HASHES.read_bytes()
     asked = {run for text in texts for run in runs_of_eight_words(text)}
     read = {run for text in trained_on for run in asked.intersection(runs_of_eight_words(text))}
     seen = [

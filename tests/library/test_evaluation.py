@@ -13,7 +13,7 @@ from minibert.analysis.likelihood import pseudo_log_likelihood
 from minibert.data import samples
 from minibert.data.treebanks import Sentence
 from minibert.training import Pretraining, parameter_groups, train, trapezoid
-from minibert.training.pretraining import zero_shot_sentiment
+from minibert.training.zero_shot import zero_shot_sentiment
 
 only_bert = pytest.mark.parametrize("tiny", ["bert"], indirect=True)
 

@@ -150,6 +150,12 @@ def test_a_blank_does_not_take_the_text_under_an_unknown_heading(encoder, layout
     assert {"idea", "mechanism", "summary"} <= {*credited(graded("03", text))}
 
 
+def test_a_short_answer_may_stand_below_its_prompt_where_the_others_stand_beside_theirs():
+    text = "".join(f"{PROMPTS[name]} {answer}\n\n" for name, answer in ANSWERS.items())
+    text = text.replace(f" {ANSWERS['variants']}", "\n\nMultiFiT, later.")
+    assert credited(graded("03", text)) == list(ANSWERS)
+
+
 def test_a_table_of_scores_is_an_answer_and_a_page_number_is_no_prediction(encoder):
     table = "| Test | Before | After |\n|--|--|--|\n| IMDb | 5.9 | 4.6 |\n| AG | 6.57 | 5.01 |"
     notes = "\np.1 They start from a language model.\n\np. 3 The lower layers learn slowly.\n"

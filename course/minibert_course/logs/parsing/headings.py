@@ -90,10 +90,11 @@ class Page:
         """Where most answers begin on their heading's line, one that stands alone has none."""
         labelled = {it.paragraph for it in self.headings if it.separator}
         alone = {it.paragraph for it in found if it.end >= it.paragraph.end}
+        unsure = alone - {it.paragraph for it in found if it.ours}  # a form of ours is trusted
         return {
             Heading(below, below.start): None
             for above, below in pairwise(self.paragraphs if 2 * len(alone) < len(found) else ())
-            if above in alone
+            if above in unsure
             and above.style == below.style
             and (below in labelled or "\n\n" in self.text[above.end : below.start])
         }
@@ -106,10 +107,8 @@ class Page:
         quoted = any(len(it.text) > 20 and is_given(it.text, self.given) for it in own)
         ours = bool(prompt) and (quoted or (heading.ours and asks(heading.wording)))
         if prompt and prompt.kind == "questions" and not ours:  # "To discuss. Why is ...?"
-            later = heading.paragraph.sentences[1:]
-            end = min(
-                [end, *(it.start for it in later if asks(it.text) and not instructs(it.text))]
-            )
+            later = (it for it in heading.paragraph.sentences[1:] if asks(it.text))
+            end = min([end, *(it.start for it in later if not instructs(it.text))])
         below = [it for it in own if it.start >= end]
         for it in takewhile(lambda it: is_given(it.text, self.given), below):
             end = it.end

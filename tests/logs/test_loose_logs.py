@@ -152,7 +152,7 @@ def test_a_blank_does_not_take_the_text_under_an_unknown_heading(encoder, layout
 
 def test_a_short_answer_may_stand_below_its_prompt_where_the_others_stand_beside_theirs():
     text = "".join(f"{PROMPTS[name]} {answer}\n\n" for name, answer in ANSWERS.items())
-    text = text.replace(f" {ANSWERS['variants']}", "\n\nMultiFiT, later.")
+    text = text.replace(f" {ANSWERS['variants']}", "\n\nMainly MultiFiT.")
     assert credited(graded("03", text)) == list(ANSWERS)
 
 

@@ -209,6 +209,8 @@ HEADS = PredictionPrompt(
         ("I do not think that one head can win", None, None),
         ("A or B, who knows", None, None),
         ("no idea", None, None),
+        ("Which does better: A or B? A gap of up to 0.1 is a **tie**.", None, None),
+        ("Which does better: A or B? A gap of up to 0.1 is a **tie**. B by 1", "one head", 1),
     ],
 )
 def test_a_prediction_is_read_or_left_as_written(text, winner, gap):

@@ -8,6 +8,7 @@ from minibert_course.data import sentence_encoder
 from minibert_course.logs.cards import Format, Prompt
 from minibert_course.logs.parsed_log import ParsedLog
 from minibert_course.logs.parsing import english, meaning
+from minibert_course.logs.parsing.headings import instructs
 from minibert_course.logs.parsing.roles import score
 from minibert_course.logs.parsing.sections import Section
 from minibert_course.logs.parsing.structure import PREDICTIONS
@@ -80,7 +81,8 @@ def _leave_to_a_person(reading: ParsedLog, likeliest: dict[str, str], why: str) 
 def _possible_predictions(reading: ParsedLog) -> str:
     """The last few passages that are under no prompt, or that sound like a guess."""
     loose = [it for it in reading.sections[1:] if it.prompt in (None, PREDICTIONS)]
-    found = [it.text.strip() for it in loose if it.own]
+    tasks = [it for it in loose if not (it.prompt or it.convincing) and instructs(it.wording)]
+    found = [it.text.strip() for it in loose if it.own and it not in tasks]
     for text in (sentence.text for it in reading.sections for sentence in it.own):
         if english.says(PREDICTS, text) or score(text, "prediction") > MAY_PREDICT:
             found.append(text)

@@ -18,6 +18,8 @@ FILLER = r"(?:\W|about|roughly|maybe|nats?|points?|pts|i think|i say|i pick|i gu
 EVEN = either("tied?; draw; same(?! as the| idea); equal(?:ly)?; no ... difference; neither")
 HEDGED = either(r"not; cannot; \w+n['’]t; no; never; doubt; unlikely; or(?! so); if")
 REASON = r"(?i)\b(?:because|since|reason:|why:)|, as "
+# The question again: in their own words, or in those of another release.
+QUESTION = r"(?m)^.* or .*\?(?: -->)? *$|^.*A gap of up to \S+ is a \W*tie\W*"
 ORDINALS = {"first one|former": "A", "second one|latter": "B"}
 
 
@@ -35,7 +37,7 @@ class Guess:
 
 def read_guess(prediction: PredictionPrompt, text: str) -> Guess:
     text = re.sub(rf"(?m)^.{{0,4}}{UNTICKED}.*\n?|^(?:Gap|Reason):\s*$", "", text).strip()
-    stated = re.sub(r"(?m)^.* or .*\?(?: -->)? *$", "", text)  # the question, in their own words
+    stated = re.sub(QUESTION, "", text)
     said = with_names(prediction, re.split(REASON, stated)[0])
     if ticked := re.findall(rf"{TICKED}(.*)", text):
         letters = {name for it in ticked for name in re.findall(NAME, with_names(prediction, it))}

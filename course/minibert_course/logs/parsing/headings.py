@@ -14,7 +14,8 @@ from minibert_course.logs.parsing.sections import Section, is_given
 LABEL = re.compile(r"[^:.?!\n]{2,50}?(?: ?:(?!//)| [-–—=]+>? | ?→)|\[[^\]]{2,40}\](?!\()")
 RULED_OFF = re.compile(r"(?<=\n\n)(?=-{3,}\n)|(?<=\|\n\n)")  # a rule, or the end of a table
 LONGEST_LABEL = 7  # words
-INSTRUCTS, STUDENT_ASKS = -0.2, 0.3  # scores of roles, chosen on model-written logs
+# Scores of roles, chosen on model-written logs.
+INSTRUCTS, SURELY_INSTRUCTS, STUDENT_ASKS = -0.2, 0.3, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,8 @@ def _ends(current: Heading, later: Heading) -> bool:
     """Whether a heading that matches no prompt is still the next of its kind."""
     above, below = current.paragraph, later.paragraph
     this, following = (ord(re.sub(r"\W", "", it.marker)[-1:] or " ") for it in (above, below))
-    worded = later.wording and not current.ours and (below.marker or instructs(later.wording))
+    surely_a_prompt = score(later.wording, "prompt") > SURELY_INSTRUCTS
+    worded = later.wording and not current.ours and (below.marker or surely_a_prompt)
     labelled = "|" in below.marker or (current.separator and later.separator == current.separator)
     in_series = below.emphasis_end or worded or labelled or following - this in (1, 2)
     return bool(above.style == below.style and in_series) or below.indent < min(0, above.indent + 1)

@@ -81,8 +81,8 @@ def _leave_to_a_person(reading: ParsedLog, likeliest: dict[str, str], why: str) 
 def _possible_predictions(reading: ParsedLog) -> str:
     """The last few passages that are under no prompt, or that sound like a guess."""
     loose = [it for it in reading.sections[1:] if it.prompt in (None, PREDICTIONS)]
-    tasks = [it for it in loose if not (it.prompt or it.convincing) and instructs(it.wording)]
-    found = [it.text.strip() for it in loose if it.own and it not in tasks]
+    loose = [it for it in loose if it.prompt or it.convincing or not instructs(it.wording)]
+    found = [it.text.strip() for it in loose if it.own]
     for text in (sentence.text for it in reading.sections for sentence in it.own):
         if english.says(PREDICTS, text) or score(text, "prediction") > MAY_PREDICT:
             found.append(text)

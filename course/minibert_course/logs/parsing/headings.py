@@ -38,6 +38,7 @@ class Page:
 
     def __init__(self, text: str, given: Collection[str]) -> None:
         self.text, self.given, self.paragraphs = text, given, paragraphs_of(text)
+        self.sentences = [sentence for it in self.paragraphs for sentence in it.sentences]
         said = (it for it in self.paragraphs if not (is_placeholder(it.text) or "](#" in it.text))
         self.headings = [heading for heading in map(self._heading, said) if heading.end]
 
@@ -103,8 +104,7 @@ class Page:
     def _sections(
         self, heading: Heading, prompt: Prompt | None, start: int, stop: int
     ) -> list[Section]:
-        end, sentences = heading.end, [s for p in self.paragraphs for s in p.sentences]
-        own = [it for it in sentences if start <= it.start < stop]
+        end, own = heading.end, [it for it in self.sentences if start <= it.start < stop]
         quoted = any(len(it.text) > 20 and is_given(it.text, self.given) for it in own)
         ours = bool(prompt) and (quoted or (heading.ours and asks(heading.wording)))
         if prompt and prompt.kind == "questions" and not ours:  # "To discuss. Why is ...?"

@@ -85,7 +85,8 @@ def _split(cell: str) -> list[Statement]:
             while first and lines[first - 1].startswith("#"):
                 first -= 1
             text = "\n".join(lines[first:last])
-            statements.append(Statement(text, analyse(text).binds, analyse(text).binds))
+            binds = analyse(text).binds
+            statements.append(Statement(text, binds, binds))
             continue
         text = ast.get_source_segment(python, node) or ""
         binds = analyse(text).binds
